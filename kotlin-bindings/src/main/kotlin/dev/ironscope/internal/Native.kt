@@ -1,0 +1,5 @@
+package dev.ironscope.internal
+
+internal object Native {
+    @JvmStatic external fun liveNodes(): Long
+}

@@ -20,8 +20,15 @@ fun pass(jdk: Int, coroutines: Provider<MinimalExternalModuleDependency>): TaskP
 
 // Tests tagged `slow` run in the last pass alone.
 tasks.test {
-    jvmArgs("-Xcheck:jni")
     useJUnitPlatform { excludeTags("slow") }
+
+    // The JVM only prints most of what -Xcheck:jni finds.
+    val log = layout.buildDirectory.file("check-jni.log").get().asFile
+    jvmArgs("-Xcheck:jni", "-XX:+UnlockDiagnosticVMOptions", "-XX:+LogVMOutput", "-XX:LogFile=$log")
+    doLast {
+        val warnings = log.readLines().filter { "WARNING" in it }.distinct()
+        check(warnings.isEmpty()) { "-Xcheck:jni reported $warnings. See $log." }
+    }
 }
 pass(17, libs.coroutines.bom.middle).configure { useJUnitPlatform { excludeTags("slow") } }
 val newest = pass(25, libs.coroutines.bom.latest).get()
@@ -29,4 +36,22 @@ val newest = pass(25, libs.coroutines.bom.latest).get()
 tasks.named<Test>("stress") {
     javaLauncher = newest.javaLauncher
     classpath = newest.classpath
+}
+
+val console = configurations.create("console")
+dependencies {
+    console(platform(libs.junit.bom))
+    console(libs.junit.console)
+}
+
+val testJar = tasks.register<Jar>("testJar") {
+    archiveFileName = "tests.jar"
+    from(sourceSets.test.get().output)
+}
+
+tasks.register<Sync>("bundle") {
+    description = "Gathers the tests and all that they need, so that a bare JVM on another platform can run them."
+    from(testJar, configurations["jdk25RuntimeClasspath"], console)
+    into(rootProject.layout.buildDirectory.dir("test-bundle"))
+    duplicatesStrategy = DuplicatesStrategy.EXCLUDE
 }

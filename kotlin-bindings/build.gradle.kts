@@ -1,3 +1,6 @@
+import org.jetbrains.dokka.gradle.DokkaExtension
+
+description = "Closeable coroutine scopes for Kotlin/JVM, run by a Rust core"
 base.archivesName = "ironscope"
 
 dependencies {
@@ -17,3 +20,15 @@ val generateVersion = tasks.register("generateVersion") {
 kotlin.sourceSets.main { kotlin.srcDir(generateVersion) }
 
 apply(from = "native.gradle.kts")
+
+// This module and the optional ones below it are published. With -Pdist, they carry their documentation.
+allprojects {
+    apply(from = rootProject.file("kotlin-bindings/publishing.gradle.kts"))
+    if (providers.gradleProperty("dist").isPresent) {
+        apply(plugin = "org.jetbrains.dokka")
+        configure<DokkaExtension> { moduleName = base.archivesName }
+        java.withJavadocJar()
+        tasks.named<Jar>("javadocJar") { from(tasks.named("dokkaGeneratePublicationHtml")) }
+        tasks.javadoc { enabled = false }
+    }
+}

@@ -1,4 +1,5 @@
-// Builds the Rust library and puts it into the jar, in the folder where Platform.kt looks for it.
+// Builds the Rust library and puts it into the jar, in the folder where BundledLibrary.kt looks for it.
+// With -Pdist, the jar takes the libraries that scripts/cross-build.sh has made instead.
 
 val rustc = providers.exec { commandLine("rustc", "-vV") }.standardOutput.asText.get()
 val host = rustc.substringAfter("host: ").lines().first()
@@ -28,5 +29,10 @@ val cargoBuild = tasks.register<Exec>("cargoBuild") {
 }
 
 tasks.named<Jar>("jar") {
-    into(folderOf(host)) { from(cargoBuild) }
+    if (providers.gradleProperty("dist").isPresent) {
+        val targets = checkNotNull(rootDir.resolve("build/libraries").listFiles()) { "Run ./dev dist first." }
+        for (target in targets.sorted()) into(folderOf(target.name)) { from(target) }
+    } else {
+        into(folderOf(host)) { from(cargoBuild) }
+    }
 }

@@ -5,14 +5,14 @@ TOOLS=${IRONSCOPE_TOOLS:-${XDG_CACHE_HOME:-$HOME/.cache}/ironscope}
 
 # conda_env <name> <package>...: installs the packages into $TOOLS/<name>, once.
 conda_env() {
-    local prefix=$TOOLS/$1 conda
+    local name=$1 prefix=$TOOLS/$1 conda
     shift
     [[ -e $prefix/.complete ]] && return
     if ! conda=$(type -P micromamba || type -P mamba || type -P conda); then
-        echo "This command needs $1. Install micromamba, and it will be fetched from conda-forge." >&2
+        echo "This command needs $name. Install micromamba, and it will be fetched from conda-forge." >&2
         exit 1
     fi
-    echo "Fetching $1 from conda-forge into $prefix" >&2
+    echo "Fetching $name from conda-forge into $prefix" >&2
     rm -rf "$prefix"
     "$conda" create --quiet --yes --prefix "$prefix" --override-channels --channel conda-forge "$@" >&2
     touch "$prefix/.complete"

@@ -34,7 +34,7 @@ pub unsafe extern "system" fn JNI_OnLoad(vm: *mut jni_sys::JavaVM, _reserved: *m
 }
 
 fn bind(env: &mut Env) -> Result<()> {
-    let request = read_request(env)?;
+    let request = take_request(env)?;
     let Some((version, class)) = request.split_once(' ') else {
         return refuse(env, "only Ironscope's own loader can load this library");
     };
@@ -50,15 +50,17 @@ fn bind(env: &mut Env) -> Result<()> {
     unsafe { env.register_native_methods(&class, &crate::methods()) }
 }
 
-fn read_request(env: &mut Env) -> Result<String> {
-    let (key, default) = (env.new_string(REQUEST_PROPERTY)?, env.new_string("")?);
+/// Clearing the property tells the loader that it has loaded the right kind of library.
+fn take_request(env: &mut Env) -> Result<String> {
+    let key = env.new_string(REQUEST_PROPERTY)?;
     let system = env.find_class(jni_str!("java/lang/System"))?;
-    let signature = jni_sig!("(Ljava/lang/String;Ljava/lang/String;)Ljava/lang/String;");
-    let value =
-        env.call_static_method(&system, jni_str!("getProperty"), signature, &[(&key).into(), (&default).into()])?;
-    // SAFETY: `value` is a local reference of this frame, to the `String` that `getProperty` returned.
-    let value = unsafe { JString::from_raw(env, value.l()?.into_raw()) };
-    value.try_to_string(env)
+    let signature = jni_sig!("(Ljava/lang/String;)Ljava/lang/String;");
+    let value = env.call_static_method(&system, jni_str!("clearProperty"), signature, &[(&key).into()])?.l()?;
+    if value.is_null() {
+        return Ok(String::new());
+    }
+    // SAFETY: `value` is a local reference of this frame, to the `String` that `clearProperty` returned.
+    unsafe { JString::from_raw(env, value.into_raw()) }.try_to_string(env)
 }
 
 fn refuse(env: &mut Env, reason: &str) -> Result<()> {

@@ -2,6 +2,7 @@ package dev.ironscope.internal
 
 import java.io.File
 import java.io.IOException
+import java.nio.file.InvalidPathException
 
 /**
  * Loads the Rust library, once per class loader.
@@ -10,7 +11,7 @@ import java.io.IOException
  * `SecureRandom`, regular expressions, URL connections, and Kotlin's large string and collection classes.
  */
 internal object NativeLoader {
-    /** Read by `JNI_OnLoad`. A string literal is one object in the whole JVM, so it is also the property's lock. */
+    /** `JNI_OnLoad` reads and clears it. A string literal is one object in the whole JVM, so it is its own lock. */
     private const val REQUEST_PROPERTY = "ironscope.loading"
 
     @Volatile private var loaded = false
@@ -60,6 +61,8 @@ internal object NativeLoader {
             }
         } catch (e: IOException) {
             throw LoadErrors.cannotUnpack(directory, e)
+        } catch (e: InvalidPathException) {
+            throw LoadErrors.cannotUnpack(directory, e)
         } catch (e: IllegalCallerException) {
             throw LoadErrors.accessDenied(e)
         }
@@ -70,6 +73,7 @@ internal object NativeLoader {
             System.setProperty(REQUEST_PROPERTY, "$VERSION ${Native::class.java.name}")
             try {
                 System.load(file.absolutePath)
+                if (System.getProperty(REQUEST_PROPERTY) != null) throw UnsatisfiedLinkError("it is not Ironscope's")
             } finally {
                 System.clearProperty(REQUEST_PROPERTY)
             }

@@ -3,6 +3,7 @@ package dev.ironscope.internal
 import java.io.File
 import java.io.IOException
 import java.net.URISyntaxException
+import java.nio.charset.StandardCharsets
 import java.util.zip.ZipFile
 
 /** Finds the library for this platform in the jar. `native.gradle.kts` puts it there. */
@@ -54,7 +55,10 @@ internal object BundledLibrary {
 
     /** A glibc system may have musl installed as well, so what counts is the one that this process has mapped. */
     private fun runsOnMusl(arch: String): Boolean {
+        if (!File("/lib/ld-musl-$arch.so.1").exists()) return false
         val maps = File("/proc/self/maps")
-        return File("/lib/ld-musl-$arch.so.1").exists() && (!maps.canRead() || "/libc.so.6" !in maps.readText())
+        if (!maps.canRead()) return true
+        val mapped = maps.inputStream().use { java.lang.String(it.readAllBytes(), StandardCharsets.ISO_8859_1) }
+        return mapped.contains("/ld-musl-")
     }
 }

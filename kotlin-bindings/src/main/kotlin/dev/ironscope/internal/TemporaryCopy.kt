@@ -5,6 +5,8 @@ import java.nio.file.FileAlreadyExistsException
 import java.nio.file.Files
 import java.nio.file.attribute.PosixFilePermissions
 
+private const val PREFIX = "ironscope-native-"
+
 /**
  * A place for the library, in a new directory below [parent] that only this user can enter.
  *
@@ -52,9 +54,5 @@ internal class TemporaryCopy(private val parent: File) {
             val ours = other.name.startsWith(PREFIX) && !Files.isSymbolicLink(other.toPath())
             if (ours && other.lastModified() < cutoff && File(other, file.name).delete()) other.delete()
         }
-    }
-
-    private companion object {
-        const val PREFIX = "ironscope-native-"
     }
 }

@@ -32,6 +32,7 @@ tasks.named<Jar>("jar") {
     if (providers.gradleProperty("dist").isPresent) {
         val targets = checkNotNull(rootDir.resolve("build/libraries").listFiles()) { "Run ./dev dist first." }
         for (target in targets.sorted()) into(folderOf(target.name)) { from(target) }
+        metaInf.from(rootDir.resolve("build/THIRD-PARTY-LICENSES"))
     } else {
         into(folderOf(host)) { from(cargoBuild) }
     }

@@ -32,3 +32,10 @@ for target; do
     mkdir -p "build/libraries/$target"
     cp "$library" "build/libraries/$target/"
 done
+
+# The licences of the crates that are linked in ask to be passed on.
+cargo tree --locked --package ironscope-jni "${@/#/--target=}" --edges normal,no-proc-macro --prefix none --no-dedupe |
+    awk 'NF == 2 { print $1 "-" substr($2, 2) }' | sort -u | while read -r crate; do
+    printf '\n======== %s\n\n' "$crate"
+    find "${CARGO_HOME:-$HOME/.cargo}"/registry/src/*/"$crate" -maxdepth 1 -iname 'license*' -exec cat {} +
+done >build/THIRD-PARTY-LICENSES

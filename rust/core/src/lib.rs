@@ -1,1 +1,7 @@
-//! The scope tree, scheduler and timers.
+//! Closeable scopes for structured concurrency.
+
+#![forbid(unsafe_code)]
+
+// For Ironscope's JNI library. It may change in any release.
+#[doc(hidden)]
+pub mod engine;

@@ -1,0 +1,333 @@
+//! One worker's side of the scheduler: where its next task comes from, and what it does without one.
+
+use std::sync::Arc;
+
+use crossbeam_deque::Steal;
+
+use super::lanes::Lane;
+use super::pace::{NAP, PROOF};
+use super::roster::{Lookout, Roster};
+use super::{Ended, Pool, Signal};
+use crate::engine::clock::{self, MICROSECOND, Nanos};
+use crate::engine::sync::{Deque, Ordering::Relaxed, yield_now};
+
+/// A brisk worker looks beyond its lane after this many tasks.
+const CHECKPOINT: u64 = 32;
+/// How long a worker waits for a task before it sleeps: about what a sleep and a wake-up take.
+const SPIN: Nanos = if cfg!(loom) { 0 } else { 50 * MICROSECOND };
+/// Each spin in vain doubles the number that are skipped, up to this.
+const MAX_SKIPPED_SPINS: u32 = 127;
+
+/// What a worker's thread does next. After anything but `Exit` it calls [`Worker::next`] again.
+#[derive(Debug, PartialEq, Eq)]
+#[must_use]
+pub enum Step<T> {
+    /// Run this task.
+    Run(T),
+    /// Carry out this signal.
+    Signal(Signal),
+    /// Park, for at most this long. Waking early is harmless.
+    Sleep(Option<Nanos>),
+    /// End the thread. `last` is true for the one worker that ends the pool.
+    Exit {
+        /// Whether the pool has now ended.
+        last: bool,
+    },
+}
+
+enum Activity<T> {
+    /// It is running a task.
+    Running,
+    /// It took this task, and is passing on a signal first.
+    Holding(T),
+    /// It is working, between two tasks.
+    Between,
+    /// It is the lookout, or idle since this time. Only the roster knows which.
+    Resting(Nanos),
+    Retired {
+        last: bool,
+    },
+}
+
+/// The scheduler's state for one thread of a pool.
+pub struct Worker<T> {
+    pool: Arc<Pool<T>>,
+    slot: u32,
+    lane: Arc<Lane<T>>,
+    own: Deque<T>,
+    lane_in_use: bool,
+    activity: Activity<T>,
+    finished: u64,
+    /// Quick tasks in a row, how many it last knew to be needed, and when it last asked for a task.
+    streak: u32,
+    proof: u32,
+    asked_at: Nanos,
+    spins_to_skip: u32,
+    spin_penalty: u32,
+}
+
+impl<T> Pool<T> {
+    /// The worker for a [`Signal::Start`]. Returns `None` if the slot has one.
+    pub fn worker(self: &Arc<Self>, slot: u32) -> Option<Worker<T>> {
+        let lane = Arc::clone(self.lanes.get(slot));
+        let own = lane.unclaimed.lock().take()?;
+        Some(Worker {
+            pool: Arc::clone(self),
+            slot,
+            finished: lane.finished.load(Relaxed),
+            lane,
+            own,
+            lane_in_use: false,
+            activity: Activity::Resting(0),
+            streak: 0,
+            proof: PROOF,
+            asked_at: 0,
+            spins_to_skip: 0,
+            spin_penalty: 0,
+        })
+    }
+}
+
+impl<T> Worker<T> {
+    /// Queues a task that this worker's current task made.
+    #[inline]
+    pub fn submit(&self, task: T) -> Result<Option<Signal>, Ended<T>> {
+        let pool = &*self.pool;
+        // A lone worker keeps strict order: its lane is always older than the shared queue.
+        let keep = self.is_brisk() && (pool.config.threads > 1 || pool.shared.is_empty());
+        pool.accept(task, |task| if keep { self.own.push(task) } else { pool.shared.push(task) })
+    }
+
+    /// Decides what the thread does next. It may spin for up to 50 µs, and never blocks.
+    #[inline]
+    #[expect(clippy::should_implement_trait, reason = "steps never run out, so this is no iterator")]
+    pub fn next(&mut self) -> Step<T> {
+        if let Activity::Running = self.activity {
+            self.finished += 1;
+            self.lane.finished.store(self.finished, Relaxed);
+            if !self.finished.is_multiple_of(CHECKPOINT)
+                && self.is_brisk()
+                && let Some(task) = self.own.pop()
+            {
+                return Step::Run(task);
+            }
+        }
+        let step = self.decide();
+        if let Step::Run(_) = step {
+            self.activity = Activity::Running;
+        }
+        step
+    }
+
+    fn is_brisk(&self) -> bool {
+        self.lane_in_use && self.lane.brisk.load(Relaxed)
+    }
+
+    #[inline(never)]
+    fn decide(&mut self) -> Step<T> {
+        match std::mem::replace(&mut self.activity, Activity::Between) {
+            Activity::Running if self.is_brisk() => self.checkpoint().map_or_else(|| self.work(), Step::Signal),
+            Activity::Running => self.prove().unwrap_or_else(|| self.work()),
+            Activity::Between => self.work(),
+            Activity::Holding(task) => Step::Run(task),
+            Activity::Resting(since) => self.rest(Some(since), true),
+            Activity::Retired { last } => {
+                self.activity = Activity::Retired { last };
+                Step::Exit { last }
+            }
+        }
+    }
+
+    /// Every so often, a brisk worker reviews the pool and lets tasks from elsewhere into its lane.
+    fn checkpoint(&mut self) -> Option<Signal> {
+        if !self.finished.is_multiple_of(CHECKPOINT) {
+            return None;
+        }
+        let (pool, now) = (&*self.pool, clock::now());
+        if !self.own.is_empty() {
+            self.refill();
+        }
+        if !pool.review_is_due(now) {
+            return None;
+        }
+        let mut roster = pool.roster.lock();
+        pool.review(&mut roster, now);
+        let help = if pool.needs_help(&roster) { roster.summon() } else { None };
+        help.or(pool.publish(&mut roster))
+    }
+
+    /// Times a worker that is not brisk, and promotes it, or rests it if enough others are.
+    fn prove(&mut self) -> Option<Step<T>> {
+        let (pool, now) = (&*self.pool, clock::now());
+        let quick = now.saturating_sub(std::mem::replace(&mut self.asked_at, now)) < pool.config.brisk_pace;
+        self.streak = if quick { self.streak.saturating_add(1) } else { 0 };
+        if self.streak < self.proof {
+            return None;
+        }
+        let mut roster = pool.roster.lock();
+        self.proof = roster.proof();
+        if self.streak < self.proof {
+            return None;
+        }
+        self.streak = 0;
+        pool.review(&mut roster, now);
+        let promoted = pool.promote(&mut roster, self.slot, now);
+        self.lane_in_use |= promoted;
+        let signal = pool.publish(&mut roster);
+        drop(roster);
+        signal.map(Step::Signal).or_else(|| (!promoted && self.own.is_empty()).then(|| self.rest(None, false)))
+    }
+
+    fn work(&mut self) -> Step<T> {
+        if let Some(task) = self.find() {
+            return Step::Run(task);
+        }
+        let brisk = self.is_brisk();
+        match if brisk { self.spin() } else { None } {
+            Some(task) => Step::Run(task),
+            None => self.rest(None, !brisk),
+        }
+    }
+
+    /// Takes a task: its own first, then one that waits behind a stalled worker, then the oldest
+    /// shared one, then one from a brisk worker that has plenty.
+    fn find(&mut self) -> Option<T> {
+        if let Some(task) = self.own.pop() {
+            return Some(task);
+        }
+        let brisk = self.is_brisk();
+        if self.lane_in_use && !brisk {
+            self.leave_lane();
+        }
+        let pool = &*self.pool;
+        let mut plentiful = pool.lanes.in_use().filter(|lane| lane.is_worth_stealing());
+        if brisk {
+            let found = self.refill() || plentiful.any(|lane| retry(|| lane.tasks.steal_batch(&self.own)).is_some());
+            return found.then(|| self.own.pop()).flatten();
+        }
+        let steal = |lane: &Lane<T>| retry(|| lane.tasks.steal());
+        pool.lanes
+            .stalled()
+            .find_map(steal)
+            .or_else(|| retry(|| pool.shared.steal()))
+            .or_else(|| plentiful.find_map(steal))
+    }
+
+    fn refill(&self) -> bool {
+        let mut stalled = self.pool.lanes.stalled().filter(|lane| !std::ptr::eq(*lane, &*self.lane));
+        stalled.any(|lane| retry(|| lane.tasks.steal_batch(&self.own)).is_some())
+            || retry(|| self.pool.shared.steal_batch(&self.own)).is_some()
+    }
+
+    fn leave_lane(&mut self) {
+        self.lane_in_use = false;
+        self.pool.lanes.set_in_use(self.slot, false);
+    }
+
+    /// Waits briefly for a task, if that has lately paid.
+    fn spin(&mut self) -> Option<T> {
+        if self.spins_to_skip > 0 {
+            self.spins_to_skip -= 1;
+            return None;
+        }
+        if SPIN == 0 || self.pool.spinning.swap(true, Relaxed) {
+            return None;
+        }
+        let until = clock::now() + SPIN;
+        let mut task = None;
+        while task.is_none() && clock::now() < until && !self.pool.is_ending() {
+            yield_now();
+            task = self.find();
+        }
+        self.pool.spinning.store(false, Relaxed);
+        self.spin_penalty = if task.is_some() { 0 } else { MAX_SKIPPED_SPINS.min(self.spin_penalty * 2 + 1) };
+        self.spins_to_skip = self.spin_penalty / 2;
+        task
+    }
+
+    /// The way of a worker with no task. `idle_since` is `None` if it comes from working, with its lane empty.
+    fn rest(&mut self, idle_since: Option<Nanos>, mut may_spin: bool) -> Step<T> {
+        let (pool, me) = (Arc::clone(&self.pool), self.slot);
+        let mut roster = pool.roster.lock();
+        let mut now = clock::now();
+        let mut idle_since = idle_since.unwrap_or_else(|| {
+            pool.end_stint(&mut roster, me);
+            if self.lane_in_use {
+                self.leave_lane();
+            }
+            match roster.lookout {
+                Lookout::None => roster.lookout = Lookout::Searching(me),
+                _ => roster.idle.push(me),
+            }
+            now
+        });
+        self.proof = roster.proof();
+        while roster.lookout == Lookout::Searching(me) || roster.lookout == Lookout::Napping(me) {
+            roster.lookout = Lookout::Searching(me);
+            pool.review(&mut roster, now);
+            let alone = roster.brisk.is_empty();
+            if alone || pool.needs_help(&roster) {
+                pool.set_covered(true);
+                drop(roster);
+                let task = self.find().or_else(|| (alone && std::mem::take(&mut may_spin)).then(|| self.spin())?);
+                roster = pool.roster.lock();
+                if let Some(task) = task {
+                    return self.resume_work(&mut roster, task, idle_since < now);
+                }
+                now = clock::now();
+            }
+            idle_since = now;
+            if !roster.brisk.is_empty() {
+                roster.lookout = Lookout::Napping(me);
+                pool.set_covered(true);
+                self.activity = Activity::Resting(idle_since);
+                return Step::Sleep(Some(NAP));
+            }
+            roster.lookout = Lookout::None;
+            roster.idle.push(me);
+            // If a task slipped in, this summons the newest idle worker: this one.
+            let _ = pool.publish(&mut roster);
+        }
+        self.activity = Activity::Resting(idle_since);
+        self.sleep_or_retire(&mut roster, now.saturating_sub(idle_since))
+    }
+
+    /// Gives up the lookout's role for `task`.
+    fn resume_work(&mut self, roster: &mut Roster, task: T, slept: bool) -> Step<T> {
+        if slept {
+            // A streak outlasts a sleep, but each burst must show itself quick again.
+            self.streak = self.streak.min(self.proof - PROOF);
+            self.asked_at = clock::now();
+        }
+        roster.lookout = Lookout::None;
+        let Some(signal) = self.pool.publish(roster) else { return Step::Run(task) };
+        self.activity = Activity::Holding(task);
+        Step::Signal(signal)
+    }
+
+    fn sleep_or_retire(&mut self, roster: &mut Roster, idle_for: Nanos) -> Step<T> {
+        let pool = &*self.pool;
+        if let Some(signal) = pool.publish(roster) {
+            return Step::Signal(signal);
+        }
+        let time_left = pool.config.keep_alive.map(|keep_alive| keep_alive.saturating_sub(idle_for));
+        if time_left != Some(0) && !pool.is_ending() {
+            return Step::Sleep(time_left);
+        }
+        *self.lane.unclaimed.lock() = Some(std::mem::replace(&mut self.own, Deque::new_fifo()));
+        roster.retire(self.slot);
+        let last = pool.is_ending() && roster.announce_end(pool.has_tasks());
+        self.activity = Activity::Retired { last };
+        pool.publish(roster).map_or(Step::Exit { last }, Step::Signal)
+    }
+}
+
+fn retry<T>(mut steal: impl FnMut() -> Steal<T>) -> Option<T> {
+    loop {
+        match steal() {
+            Steal::Success(task) => return Some(task),
+            Steal::Empty => return None,
+            Steal::Retry => std::hint::spin_loop(),
+        }
+    }
+}

@@ -1,15 +1,16 @@
-//! The native library inside Ironscope's jar.
+//! The native library inside Ironscope's jar: the engine's calls, as methods of `Native.kt`.
+//!
+//! Nothing here decides anything, or calls back into the JVM other than to throw or to copy data.
 
+#[macro_use]
+mod boundary;
 mod load;
+mod pool;
+mod timers;
+mod tree;
 
-use jni::{NativeMethod, jni_str};
-use jni_sys::{JNIEnv, jclass, jlong};
-
-extern "system" fn live_nodes(_: *mut JNIEnv, _: jclass) -> jlong {
-    0
-}
+use jni::NativeMethod;
 
 pub(crate) fn methods() -> Vec<NativeMethod<'static>> {
-    // SAFETY: the function has the signature that is named.
-    vec![unsafe { NativeMethod::from_raw_parts(jni_str!("liveNodes"), jni_str!("()J"), live_nodes as *mut _) }]
+    [pool::methods(), timers::methods(), tree::methods()].into_iter().flatten().collect()
 }

@@ -1,0 +1,237 @@
+package dev.ironscope.internal
+
+import dev.ironscope.ScopeRejectedException
+import dev.ironscope.ScopeRejectedException.Reason
+import dev.ironscope.WorkGroup
+import kotlinx.coroutines.CancellationException
+import kotlinx.coroutines.Job
+import java.util.concurrent.atomic.AtomicIntegerFieldUpdater
+import kotlin.coroutines.Continuation
+import kotlin.coroutines.CoroutineContext
+
+private const val QUEUED = 1
+private const val RUNNING = 2
+private const val RETURNED = 4
+private const val DONE = 8
+private const val CANCELLED = 16
+private const val LEFT = 32
+
+/** It counts against the tree's limit, until it has returned. */
+private const val ADMITTED = 64
+
+/** It holds its node, until it is done. */
+private const val HELD = 128
+private const val EXCUSED = 256
+
+/**
+ * One offloaded block. Its bits are only ever set, each by an atomic step that picks one winner:
+ *
+ * ```text
+ *   new ──► QUEUED ──► RUNNING ──► RETURNED ──► DONE       DONE: the outcome has been handed over
+ *    │        │           │ cancel: CANCELLED, and LEFT if the caller does not wait
+ *    └────────┴── cancel or refusal: CANCELLED, RETURNED and DONE at once; the block never runs
+ * ```
+ *
+ * Whoever sets RETURNED or LEFT first on a queued call resumes the caller. A canceller holds the call's monitor while
+ * it interrupts, and the worker passes through that monitor before it goes on, so no interrupt reaches the next task.
+ */
+internal class Call<T>(
+    private val node: ScopeNode,
+    override val context: CoroutineContext,
+    private var block: (() -> T)?,
+    private val onLateResult: ((Result<T>) -> Unit)?,
+    private var interrupt: Boolean,
+) : CoroutineTask,
+    (Throwable?) -> Unit {
+    @JvmField @Volatile
+    var state = 0
+    private var caller: Continuation<T>? = null
+    private var cancellation: Cancellation? = null
+
+    var thread: Thread? = null
+        private set
+
+    // For Calls.
+    @JvmField var stripe: Calls.Stripe? = null
+
+    @JvmField var older: Call<*>? = null
+
+    @JvmField var newer: Call<*>? = null
+
+    /** How it shows in a dump; null when it is done. */
+    val status: WorkGroup.State?
+        get() = state.let {
+            when {
+                it has DONE -> null
+                it has LEFT -> WorkGroup.State.LEFT_BEHIND
+                it has CANCELLED -> WorkGroup.State.CANCELLING
+                it has RUNNING -> WorkGroup.State.ACTIVE
+                else -> WorkGroup.State.QUEUED
+            }
+        }
+
+    /** Joins the scope, or throws. [leave] must follow either way. */
+    fun enter() {
+        node.calls.add(this)
+        // The node clears this flag before it lists its calls, so it finds this one or this one finds it cleared.
+        if (node.undisturbed && node.maxCalls == Int.MAX_VALUE) return
+        var refusal = Native.beginCall(node.id, accepted = false)
+        if (refusal != 0 && node.owns(context)) refusal = Native.beginCall(node.id, accepted = true)
+        if (refusal != 0) throw rejection(Reason.entries[refusal - 1], null)
+        if (!set(ADMITTED, unless = RETURNED)) node.family.follow(Native.endCall(node.id))
+        if (!node.undisturbed) holdNode()
+    }
+
+    /** Queues the block, whose outcome then goes to [caller]. Throws instead if the call is cancelled already. */
+    fun start(caller: Continuation<T>) {
+        this.caller = caller
+        if (!set(QUEUED, unless = RETURNED)) throw failureFor(synchronized(this) { cancellation!! }, null)
+        node.calls.dispatch(this, node.scope)
+    }
+
+    /** The caller has its outcome, or never got as far as queueing the call. */
+    fun leave() {
+        if (set(RETURNED or DONE, unless = RUNNING or RETURNED)) giveBack()
+        if (!(state has LEFT)) node.calls.remove(this)
+    }
+
+    override fun run() {
+        thread = Thread.currentThread()
+        if (!set(RUNNING, unless = RETURNED)) return
+        var result = runCatching { withThreadContext(context, block!!) }
+        val simple = onLateResult == null && caller !is CallFuture<*>
+        val before = add(if (simple) RETURNED or DONE else RETURNED)
+        if (before has CANCELLED) result = afterCancellation(result)
+        if (before has ADMITTED) node.family.follow(Native.endCall(node.id))
+        when {
+            simple -> releaseNode(before)
+
+            before has LEFT -> return handOverLate(result)
+
+            // A shutdown waits until a future is complete, but not for a coroutine, which may resume right here.
+            caller !is CallFuture<*> -> releaseNode(add(DONE))
+        }
+        caller!!.resumeWith(result)
+        if (caller is CallFuture<*>) releaseNode(add(DONE))
+    }
+
+    /** The caller's job is no longer active. */
+    override fun invoke(cause: Throwable?) = cancel(context[Job]!!.cancellation(), byOwner = false)
+
+    fun cancel(cause: CancellationException, byOwner: Boolean, interrupt: Boolean = false) {
+        val cancellation: Cancellation
+        val withdrawn: Boolean
+        val left: Boolean
+        synchronized(this) {
+            if (state has (CANCELLED or RETURNED)) return
+            cancellation = (this.cancellation ?: Cancellation()).also { this.cancellation = it }
+            cancellation.cause = cause
+            cancellation.byOwner = byOwner
+            this.interrupt = this.interrupt || interrupt
+            withdrawn = set(CANCELLED or RETURNED or DONE, unless = RUNNING or RETURNED)
+            left = !withdrawn && stopRunning(cancellation)
+        }
+        if (withdrawn) giveBack()
+        if (left || (withdrawn && state has QUEUED)) caller!!.resumeWith(Result.failure(failureFor(cancellation, null)))
+    }
+
+    fun holdNode() {
+        if (!(state has (HELD or DONE)) && Native.hold(node.id) && !set(HELD, unless = HELD or DONE)) node.release()
+    }
+
+    /** This running call is about to wait for a shutdown, which must therefore not wait for it. */
+    fun excuse() {
+        holdNode()
+        // Only the hold can be excused, so the call stops counting against the limit.
+        if (state has ADMITTED && STATE.getAndUpdate(this) { it and ADMITTED.inv() } has ADMITTED) {
+            node.family.follow(Native.endCall(node.id))
+        }
+        if (state has HELD && set(EXCUSED, unless = EXCUSED)) node.family.follow(Native.excuse(node.id))
+    }
+
+    fun isWithin(scope: ScopeNode): Boolean = node.isWithin(scope)
+
+    fun <R> withCancelAction(action: Runnable, block: () -> R): R {
+        val guard = CancelAction(action, node)
+        val actions = synchronized(this) {
+            val cancellation = cancellation ?: Cancellation().also { cancellation = it }
+            if (state has CANCELLED) throw failureFor(cancellation, null)
+            cancellation.actions.also { it += guard }
+        }
+        try {
+            return block()
+        } finally {
+            synchronized(this) { actions -= guard }
+            guard.awaitIfStarted()
+        }
+    }
+
+    /** Returns whether the call is now left behind. */
+    private fun stopRunning(cancellation: Cancellation): Boolean {
+        val leave = onLateResult != null
+        if (!set(if (leave) CANCELLED or LEFT else CANCELLED, unless = RETURNED)) return false
+        if (leave) node.calls.leftBehind.incrementAndGet()
+        cancellation.actionsRan = cancellation.actions.onEach { it.start() }.isNotEmpty()
+        if (interrupt) thread!!.interrupt()
+        return leave
+    }
+
+    /** For a call that will never run, and may sit in the queue for a while yet. */
+    private fun giveBack() {
+        block = null
+        if (state has ADMITTED) node.family.follow(Native.endCall(node.id))
+        releaseNode(state)
+    }
+
+    private fun releaseNode(state: Int) {
+        if (state has HELD) node.release(excused = state has EXCUSED)
+    }
+
+    private fun afterCancellation(result: Result<T>): Result<T> {
+        val cancellation = synchronized(this) { cancellation!! }
+        if (interrupt) Thread.interrupted()
+        val failure = result.exceptionOrNull()
+        val provoked = failure is Exception && (cancellation.actionsRan || (interrupt && failure.stemsFromInterrupt()))
+        return if (provoked) Result.failure(failureFor(cancellation, failure)) else result
+    }
+
+    private fun handOverLate(result: Result<T>) {
+        node.reporting { withThreadContext(context) { onLateResult!!(result) } }
+        node.calls.remove(this)
+        node.calls.leftBehind.decrementAndGet()
+        releaseNode(add(DONE))
+    }
+
+    private fun failureFor(cancellation: Cancellation, provoked: Throwable?): Throwable = when {
+        cancellation.byOwner -> rejection(Reason.CLOSED, provoked ?: cancellation.cause)
+        provoked == null -> cancellation.cause
+        else -> CancellationException(cancellation.cause.message, provoked)
+    }
+
+    private fun rejection(reason: Reason, cause: Throwable?): ScopeRejectedException {
+        if (!(state has RUNNING)) node.calls.refused.incrementAndGet()
+        val why = when (reason) {
+            Reason.CLOSED -> if (node.scope.scopeClosed) "is closed" else "is cancelled"
+            Reason.SHUTTING_DOWN -> "is shutting down"
+            Reason.QUEUE_FULL -> "has its limit of ${node.maxCalls} running and queued calls"
+        }
+        return ScopeRejectedException("Scope ${quote(node.name)} $why", reason, cause)
+    }
+
+    private fun set(bits: Int, unless: Int): Boolean {
+        while (true) {
+            val seen = state
+            if (seen has unless) return false
+            if (STATE.compareAndSet(this, seen, seen or bits)) return true
+        }
+    }
+
+    /** Sets bits that only this thread sets, and returns the state before. */
+    private fun add(bits: Int): Int = STATE.getAndAdd(this, bits)
+
+    private companion object {
+        val STATE: AtomicIntegerFieldUpdater<Call<*>> = AtomicIntegerFieldUpdater.newUpdater(Call::class.java, "state")
+
+        infix fun Int.has(bits: Int) = this and bits != 0
+    }
+}

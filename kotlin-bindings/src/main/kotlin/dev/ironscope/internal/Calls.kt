@@ -1,0 +1,63 @@
+package dev.ironscope.internal
+
+import kotlinx.coroutines.CoroutineDispatcher
+import kotlinx.coroutines.CoroutineScope
+import java.util.concurrent.atomic.AtomicLong
+
+/** A scope's unfinished offloaded calls, in lists that are striped so that callers seldom share a lock. */
+internal class Calls(private val dispatcher: CoroutineDispatcher?) {
+    class Stripe {
+        @JvmField var newest: Call<*>? = null
+
+        @JvmField var size = 0
+
+        // With the fields above, this fills a cache line.
+        @Suppress("unused")
+        private val padding = LongArray(6)
+    }
+
+    private val stripes = Array(Settings.stripes) { Stripe() }
+    val refused = AtomicLong()
+    val leftBehind = AtomicLong()
+
+    val size: Int get() = stripes.sumOf { synchronized(it) { it.size } }
+
+    /** Queues a call on the scope's dispatcher, or on the I/O pool if that would run it on the caller's thread. */
+    fun dispatch(call: Call<*>, scope: CoroutineScope) {
+        if (dispatcher is PoolDispatcher && dispatcher.pool.submit(call)) return
+        val context = scope.coroutineContext
+        val target = dispatcher?.takeIf { it.isDispatchNeeded(context) } ?: SharedPools.io
+        target.dispatch(context, Tracked(call))
+    }
+
+    fun add(call: Call<*>) {
+        val stripe = stripes[stripeOf(Thread.currentThread())]
+        call.stripe = stripe
+        synchronized(stripe) {
+            call.older = stripe.newest
+            stripe.newest?.newer = call
+            stripe.newest = call
+            stripe.size++
+        }
+    }
+
+    fun remove(call: Call<*>) {
+        val stripe = call.stripe ?: return
+        synchronized(stripe) {
+            val older = call.older
+            val newer = call.newer
+            older?.newer = newer
+            if (newer == null) stripe.newest = older else newer.older = older
+            call.older = null
+            call.newer = null
+            stripe.size--
+        }
+    }
+
+    fun all(): List<Call<*>> = stripes.flatMap {
+        synchronized(it) { generateSequence(it.newest, Call<*>::older).toList() }
+    }
+
+    /** Makes the tree wait for each call, and returns them. A call that is added later asks the tree for itself. */
+    fun holdAll(): List<Call<*>> = all().onEach { it.holdNode() }
+}

@@ -1,0 +1,112 @@
+package dev.ironscope.internal
+
+import dev.ironscope.ScopeRejectedException
+import kotlinx.coroutines.CancellationException
+import kotlinx.coroutines.DisposableHandle
+import kotlinx.coroutines.Job
+import kotlinx.coroutines.ThreadContextElement
+import kotlinx.coroutines.ensureActive
+import java.util.concurrent.Callable
+import java.util.concurrent.CompletableFuture
+import kotlin.coroutines.Continuation
+import kotlin.coroutines.CoroutineContext
+import kotlin.coroutines.EmptyCoroutineContext
+import kotlin.coroutines.coroutineContext
+import kotlin.coroutines.intrinsics.COROUTINE_SUSPENDED
+import kotlin.coroutines.intrinsics.intercepted
+import kotlin.coroutines.intrinsics.suspendCoroutineUninterceptedOrReturn
+
+/** Awaits a [Call]. It resumes with no check for cancellation, which would drop a result that needs closing. */
+internal suspend fun <T> ScopeNode.offload(
+    interrupt: Boolean,
+    onLateResult: ((Result<T>) -> Unit)?,
+    block: () -> T,
+): T {
+    val job = coroutineContext[Job]
+    job?.ensureActive()
+    val call = Call(this, coroutineContext, block, onLateResult, interrupt)
+    var hook: DisposableHandle? = null
+    try {
+        call.enter()
+        hook = job?.onCancelling(call)
+        return suspendCoroutineUninterceptedOrReturn {
+            call.start(it.intercepted())
+            COROUTINE_SUSPENDED
+        }
+    } finally {
+        hook?.dispose()
+        call.leave()
+    }
+}
+
+/** A [Call] as Java awaits it. */
+internal class CallFuture<T>(private val node: ScopeNode, block: Callable<T>) :
+    CompletableFuture<T>(),
+    Continuation<T> {
+    /** The job that this thread is working for, by which a draining scope knows work that it has accepted. */
+    private val origin = if (node.undisturbed) null else currentTask()?.coroutine?.get(Job)
+    private var call: Call<T>? = Call(node, origin ?: EmptyCoroutineContext, block::call, null, interrupt = false)
+
+    override val context: CoroutineContext get() = EmptyCoroutineContext
+
+    fun start() = apply {
+        val call = call!!
+        try {
+            call.enter()
+            call.start(this)
+        } catch (failure: Throwable) {
+            resumeWith(Result.failure(failure))
+        }
+    }
+
+    override fun resumeWith(result: Result<T>) {
+        val call = call!!
+        this.call = null
+        val failure = result.exceptionOrNull()
+        val delivered = if (failure ==
+            null
+        ) {
+            super.complete(result.getOrThrow())
+        } else {
+            super.completeExceptionally(failure)
+        }
+        call.leave()
+        val expected = failure == null || failure is CancellationException || failure is ScopeRejectedException
+        if (!delivered && !expected) node.report(failure)
+    }
+
+    override fun cancel(mayInterruptIfRunning: Boolean) = super.cancel(false).also { stop(mayInterruptIfRunning) }
+
+    // orTimeout and completeOnTimeout end a future through these two.
+    override fun completeExceptionally(ex: Throwable) = super.completeExceptionally(ex).also { stop(false) }
+
+    override fun complete(value: T) = super.complete(value).also { stop(false) }
+
+    private fun stop(interrupt: Boolean) {
+        call?.cancel(CancellationException("The future was completed before its call"), byOwner = false, interrupt)
+    }
+}
+
+/** Runs [block] with the context's thread-local elements, such as an MDC, in place. */
+internal fun <T> withThreadContext(context: CoroutineContext, block: () -> T): T {
+    val elements = context.fold<ArrayList<ThreadContextElement<*>>?>(null) { found, element ->
+        if (element is ThreadContextElement<*>) (found ?: ArrayList()).apply { add(element) } else found
+    }
+    return if (elements == null) block() else withElements(elements.iterator(), context, block)
+}
+
+private fun <T> withElements(
+    elements: Iterator<ThreadContextElement<*>>,
+    context: CoroutineContext,
+    block: () -> T,
+): T {
+    if (!elements.hasNext()) return block()
+    @Suppress("UNCHECKED_CAST")
+    val element = elements.next() as ThreadContextElement<Any?>
+    val before = element.updateThreadContext(context)
+    try {
+        return withElements(elements, context, block)
+    } finally {
+        element.restoreThreadContext(context, before)
+    }
+}

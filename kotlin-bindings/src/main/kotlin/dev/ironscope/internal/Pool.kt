@@ -1,0 +1,168 @@
+package dev.ironscope.internal
+
+import dev.ironscope.PoolMetrics
+import java.lang.ref.Reference
+import java.time.Duration
+import java.util.concurrent.atomic.AtomicInteger
+import java.util.concurrent.atomic.AtomicLong
+import java.util.concurrent.atomic.AtomicReferenceArray
+import java.util.concurrent.locks.LockSupport
+
+/** `MAX_THREADS` in the engine. */
+internal const val MAX_POOL_SIZE = 4096
+
+/** `WATCH_PERIOD` in the engine. */
+private const val WATCH_PERIOD_NANOS = 100_000_000L
+private const val WAKE = 1
+private const val START = 2
+private const val ENDED = -1
+private const val STALLED = 1 shl 30
+private const val DEFAULT = -1L
+
+private val stripesTaken = AtomicInteger()
+
+/**
+ * The threads and tasks of one native pool. It carries out the scheduler's signals and decides nothing.
+ *
+ * Its workers keep it reachable, so it must not refer to its dispatcher or scope: those are freed when unreachable.
+ *
+ * A [shared] pool lets idle threads retire, and is never ended.
+ */
+internal class Pool(val name: String, val size: Int, val shared: Boolean, briskPaceNanos: Long = DEFAULT) {
+    @JvmField val tickets = Tickets(name)
+
+    @JvmField val timers = TimerCount()
+    val firstStripe: Int = stripesTaken.getAndAdd(size)
+    val refused = AtomicLong()
+
+    /** The id of the scope that owns this pool, if one does. */
+    @Volatile var owner = 0L
+
+    private val loader = if (shared) Pool::class.java.classLoader else Thread.currentThread().contextClassLoader
+    private val stallNanos = Settings.stallNanos
+    private val workers = AtomicReferenceArray<Worker>(size)
+    private val handle: Long
+
+    @Volatile private var onEnded: Runnable? = null
+
+    @Volatile private var refusalLogged = false
+
+    init {
+        NativeLoader.load()
+        val handle = Native.newPool(
+            size,
+            Settings.cores,
+            if (shared) Settings.keepAliveNanos else DEFAULT,
+            briskPaceNanos,
+        )
+        this.handle = handle
+        // A registered action would keep our class loader alive, which only a closeable pool may do.
+        if (!shared) cleaner.register(this) { Native.freePool(handle) }
+    }
+
+    val isEnding: Boolean get() = native { Native.isEnding(it) }
+
+    /** Queues a task. Returns false if the pool has ended. */
+    fun submit(task: Runnable): Boolean {
+        val thread = Thread.currentThread()
+        return if (thread is Worker && thread.pool === this) thread.submit(task) else submitFromOutside(task, thread)
+    }
+
+    fun submitFromOutside(task: Runnable, thread: Thread): Boolean {
+        val ticket = tickets.issue(task, stripeOf(thread))
+        return submitted(ticket, native { Native.submit(it, ticket) })
+    }
+
+    fun submitted(ticket: Int, outcome: Int): Boolean {
+        if (outcome == 0) return true
+        if (outcome == ENDED) tickets.revoke(ticket) else signal(outcome)
+        return outcome != ENDED
+    }
+
+    /** Never throws: a task is queued by now, so the scheduler must hear of a signal that was not carried out. */
+    fun signal(signal: Int) {
+        try {
+            when (signal and 3) {
+                WAKE -> LockSupport.unpark(workers.get(signal ushr 2))
+                START -> start(signal ushr 2)
+                else -> Watch().start(WATCH_PERIOD_NANOS)
+            }
+        } catch (failure: Throwable) {
+            failed(signal, failure)
+        }
+    }
+
+    fun enlist(slot: Int): Long = native { Native.newWorker(it, slot) }
+
+    fun startFailed(slot: Int, failure: Throwable) = failed(slot shl 2 or START, failure)
+
+    fun left(worker: Worker, last: Boolean) {
+        if (shared) workers.compareAndSet(worker.slot, worker, null)
+        val onEnded = onEnded
+        if (!last || onEnded == null) return
+        // Only another thread can see this one dead.
+        SharedPools.handlers.submit {
+            threads().forEach { it.join() }
+            onEnded.run()
+        }
+    }
+
+    /** Refuses new tasks and lets the threads end. [onEnded] runs when none is alive. */
+    fun end(onEnded: Runnable? = null) {
+        if (onEnded != null) this.onEnded = onEnded
+        if (native { Native.endPool(it) }) onEnded?.run() else threads().forEach(LockSupport::unpark)
+    }
+
+    fun threads(): List<Worker> = (0..<size).mapNotNull(workers::get)
+
+    fun metrics(): PoolMetrics {
+        val (threads, busy, queued, wait, finished) = native { Native.poolStats(it) }
+        return PoolMetrics(
+            name = name,
+            maxThreads = size,
+            threads = threads.toInt(),
+            busyThreads = busy.toInt(),
+            queuedTasks = queued,
+            queueWait = Duration.ofNanos(wait),
+            completedTasks = finished,
+            refusedTasks = refused.get(),
+            liveTimers = timers.sum(),
+        )
+    }
+
+    override fun toString(): String = "pool ${quote(name)}"
+
+    private fun start(slot: Int) {
+        val worker = withoutCallers { Worker(this, slot, loader) }
+        workers.set(slot, worker)
+        worker.start()
+    }
+
+    private fun failed(signal: Int, failure: Throwable) {
+        val retry = native { Native.signalFailed(it, signal) }
+        if (retry != 0) signal(retry)
+        if (signal and 3 != START || refusalLogged) return
+        refusalLogged = true
+        try {
+            logWarning("The system refused a thread for $this. Its tasks wait, and it keeps trying.", failure)
+        } catch (_: Throwable) {
+            // Logging needs the memory or stack that has just run out.
+            refusalLogged = false
+        }
+    }
+
+    /** The only way to the handle, which the cleaner must not free during the call. */
+    private inline fun <T> native(call: (Long) -> T): T {
+        val result = call(handle)
+        Reference.reachabilityFence(this)
+        return result
+    }
+
+    private inner class Watch : Timer() {
+        override fun fire() {
+            val outcome = native { Native.watch(it, stallNanos) }
+            (outcome and STALLED.inv()).let { if (it != 0) signal(it) }
+            if (outcome and STALLED != 0) SharedPools.elastic.submit { logWarning(stallText(this@Pool)) }
+        }
+    }
+}

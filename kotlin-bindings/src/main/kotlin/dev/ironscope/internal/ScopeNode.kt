@@ -1,0 +1,221 @@
+package dev.ironscope.internal
+
+import dev.ironscope.CloseableCoroutineScope
+import dev.ironscope.ScopeSnapshot
+import kotlinx.coroutines.CancellationException
+import kotlinx.coroutines.CoroutineDispatcher
+import kotlinx.coroutines.CoroutineExceptionHandler
+import kotlinx.coroutines.Job
+import kotlinx.coroutines.SupervisorJob
+import kotlin.coroutines.ContinuationInterceptor
+import kotlin.coroutines.CoroutineContext
+import kotlin.coroutines.EmptyCoroutineContext
+
+/**
+ * Fronts one scope of the native tree: passes the user's calls down, and acts on the notices that come back.
+ *
+ * While the scope is open, the tree knows nothing of its jobs and calls, which therefore pay nothing for it. They are
+ * registered as holds when the first notice says that someone waits for them.
+ *
+ * [supplied] is what a built-in scope runs on. It is null for a subclass that brings its own context.
+ */
+internal class ScopeNode(
+    val scope: CloseableCoroutineScope,
+    val name: String,
+    parent: ScopeNode?,
+    supplied: CoroutineContext?,
+    val ownedPool: PoolDispatcher?,
+    val maxCalls: Int,
+) {
+    val family: Family = parent?.family ?: Family(this)
+    var id = 0L
+
+    /** Null once this has left the tree. */
+    @Volatile var parent: ScopeNode? = parent
+        private set
+
+    /** The built-in job, and the one in a subclass's context once that has been seen. */
+    @Volatile var jobs: Array<ScopeJob> = emptyArray()
+        private set
+
+    /** A built-in scope's context. */
+    @Volatile var context: CoroutineContext = EmptyCoroutineContext
+        private set
+
+    /** True until the first notice. From then on, each call must ask the tree. */
+    @Volatile var undisturbed = true
+        private set
+
+    /** The exception behind the tree's cause. */
+    @Volatile var cause: CancellationException? = null
+        private set
+
+    @Volatile var settled = false
+        private set
+
+    @Volatile private var shutdowns: List<Shutdown>? = null
+
+    @Volatile private var subclassSeen = false
+
+    @Volatile private var openCalls: Calls? = null
+
+    val state: ScopeSnapshot.State get() = ScopeSnapshot.State.entries[Native.state(id)]
+
+    val calls: Calls get() = openCalls ?: makeCalls()
+    val callsIfAny: Calls? get() = openCalls
+
+    /** The native pool that the scope's work runs on, if it does on one. */
+    val pool: Pool? get() = (userContext()?.get(ContinuationInterceptor) as? PoolDispatcher)?.pool
+
+    init {
+        NativeLoader.load()
+        if (supplied != null) {
+            val job = SupervisorJob(supplied[Job])
+            context = supplied + job
+            jobs = arrayOf(ScopeJob(this, job))
+        }
+        ownedPool?.owner = this
+    }
+
+    /** Joins the tree. From here on, other threads may act on this node. */
+    fun join() {
+        val parent = parent
+        val builtIn = jobs
+        parent?.adoptSubclassJob()
+        val notice = family.add(this, parent?.id ?: 0, ownedPool != null, maxCalls)
+        ownedPool?.pool?.owner = id
+        if (Change.of(notice) != 0) family.deliver(notice, parent?.cause, closing = this)
+        for (job in builtIn) job.listen()
+    }
+
+    fun close() = family.deliver(Native.close(id), closing = this)
+
+    fun cancel(cause: CancellationException?) {
+        val reason = cause ?: ScopeCancellation(name, "was cancelled")
+        family.deliver(Native.cancel(id, reason.message), reason)
+    }
+
+    fun release(excused: Boolean = false) = family.follow(Native.release(id, excused))
+
+    /** A subclass's context does not exist while its base is constructed, so it is looked at on each later occasion. */
+    fun adoptSubclassJob() {
+        if (subclassSeen) return
+        val job = (userContext() ?: return)[Job]
+        val adopted = synchronized(this) {
+            if (subclassSeen) return
+            val fresh = if (job == null || jobs.any { it.job === job }) null else ScopeJob(this, job)
+            if (fresh != null) jobs += fresh
+            subclassSeen = true
+            fresh ?: return
+        }
+        family.addJob(adopted.job, this)
+        adopted.listen()
+        cause?.let(adopted::cancel)
+    }
+
+    /** Whether the coroutine with this context is a job of this scope or of one below it. */
+    fun owns(coroutine: CoroutineContext): Boolean =
+        coroutine[Job]?.lineage()?.any { family.ownerOf(it)?.isWithin(this) == true } == true
+
+    fun isWithin(other: ScopeNode): Boolean = generateSequence(this) { it.parent }.any { it === other }
+
+    @Synchronized
+    fun watch(shutdown: Shutdown) {
+        shutdowns = shutdowns.orEmpty() + shutdown
+        family.shutdowns.incrementAndGet()
+    }
+
+    @Synchronized
+    fun unwatch(shutdown: Shutdown) {
+        shutdowns = shutdowns.orEmpty() - shutdown
+        family.shutdowns.decrementAndGet()
+    }
+
+    /** Never throws, and releases the notice's hold. */
+    fun actOn(change: Int, cause: CancellationException?, callClose: Boolean) {
+        when (change) {
+            Change.END_POOL -> return ownedPool!!.pool.end { release() }
+
+            Change.SETTLED -> settled = true
+
+            Change.GONE -> {
+                family.remove(this)
+                parent = null
+            }
+
+            else -> {
+                adoptSubclassJob()
+                undisturbed = false
+                if (change == Change.DRAIN) {
+                    drain()
+                } else if (change and Change.CANCEL != 0) {
+                    cancelWork(cause)
+                }
+                if (change and Change.CLOSE != 0 && callClose) reporting { scope.close() }
+                release()
+            }
+        }
+        shutdowns?.forEach { it.heard(change) }
+    }
+
+    /** Runs a user's code, whose failure must neither be lost nor stop the rest of the tree from closing. */
+    inline fun reporting(action: () -> Unit) {
+        try {
+            action()
+        } catch (failure: Throwable) {
+            report(failure)
+        }
+    }
+
+    fun report(failure: Throwable) {
+        val context = userContext() ?: context
+        try {
+            context[CoroutineExceptionHandler]?.handleException(context, failure) ?: reportUncaught(failure)
+        } catch (second: Throwable) {
+            reportUncaught(failure.apply { addSuppressed(second) })
+        }
+    }
+
+    override fun toString(): String = "scope ${quote(name)}"
+
+    private fun drain() {
+        context[Job]?.let { context = DrainingContext(context, ScopeCancellation(name, "is shutting down")) }
+        openCalls?.holdAll()
+        for (job in jobs) job.drain()
+    }
+
+    private fun cancelWork(given: CancellationException?) {
+        val cause = given ?: ScopeCancellation(name, "was closed")
+        this.cause = cause
+        val calls = openCalls?.holdAll()
+        if (family.shutdowns.get() > 0) recordCancelled()
+        for (job in jobs) job.cancel(cause)
+        // A call that our own jobs made is cancelled through them, or is part of their cleanup.
+        calls?.forEach { if (!owns(it.context)) reporting { it.cancel(cause, byOwner = true) } }
+    }
+
+    private fun recordCancelled() {
+        if (workOf(this).isEmpty()) return
+        generateSequence(this) { it.parent }.flatMap { it.shutdowns.orEmpty() }.forEach { it.cancelling(this) }
+    }
+
+    private fun makeCalls(): Calls {
+        adoptSubclassJob()
+        val fresh = Calls(scope.coroutineContext[ContinuationInterceptor] as? CoroutineDispatcher)
+        return synchronized(this) { openCalls ?: fresh.also { openCalls = it } }
+    }
+
+    /** Null while a subclass is still being constructed. */
+    private fun userContext(): CoroutineContext? = try {
+        scope.coroutineContext
+    } catch (_: RuntimeException) {
+        null
+    }
+}
+
+/** Why a scope's jobs were cancelled, if the user gave no cause. Where it was made says nothing, so it has no trace. */
+internal class ScopeCancellation(private val scope: String, private val event: String) : CancellationException(null) {
+    override val message: String get() = "Scope ${quote(scope)} $event"
+
+    override fun fillInStackTrace(): Throwable = this
+}

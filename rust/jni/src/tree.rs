@@ -1,0 +1,142 @@
+//! The process's scope tree. Its ids are checked, so a stale one is harmless.
+//!
+//! A call that changes the tree returns its notices for the calling thread to act on: zero for none,
+//! one as `change << 56 | node`, or more as the complement of a number to pass to `takeNotices`.
+
+use std::sync::{Arc, LazyLock};
+
+use ironscope::engine::clock;
+use ironscope::engine::sync::Mutex;
+use ironscope::engine::tree::{Applicant, Change, MAX_NODES, NodeId, Notice, Refusal, State, Tree};
+use jni::EnvUnowned;
+use jni::objects::{JLongArray, JString};
+use slab::Slab;
+
+use crate::boundary::{Fault, Result, long_array, with_env};
+
+/// A cause's message. The exception itself stays on the JVM's heap. `None` is a plain close.
+type Cause = Option<Arc<str>>;
+
+static TREE: LazyLock<Mutex<Tree<(), Cause>>> = LazyLock::new(Mutex::default);
+static BATCHES: LazyLock<Mutex<Slab<Vec<i64>>>> = LazyLock::new(Mutex::default);
+
+fn id(node: i64) -> NodeId {
+    NodeId::from_bits(node as u64)
+}
+
+fn tagged(node: NodeId, tag: i64) -> i64 {
+    tag << NodeId::BITS | node.to_bits() as i64
+}
+
+fn encode(notice: Notice<()>) -> i64 {
+    let change = match notice.change {
+        Change::Cancel => 1,
+        Change::Close => 2,
+        Change::CancelAndClose => 3,
+        Change::Drain => 4,
+        Change::EndPool => 5,
+        Change::Settled => 6,
+        Change::Gone => 7,
+    };
+    tagged(notice.node, change)
+}
+
+fn change(apply: impl FnOnce(&mut Tree<(), Cause>)) -> Result<i64> {
+    let mut tree = TREE.lock();
+    apply(&mut tree);
+    let mut notices = tree.notices().map(encode);
+    Ok(if notices.len() > 1 { !(BATCHES.lock().insert(notices.collect()) as i64) } else { notices.next().unwrap_or(0) })
+}
+
+fn cause(env: &mut EnvUnowned, message: &JString) -> Result<Cause> {
+    if message.is_null() {
+        return Ok(None);
+    }
+    with_env(env, |env| Ok(Some(message.try_to_string(env)?.into())))
+}
+
+natives! {
+    /// `parent` is zero for none. Returns the node, tagged with its notice if it starts cancelled.
+    fn addScope(_, parent: i64, owns_pool: bool, max_calls: i32) -> i64 {
+        let mut tree = TREE.lock();
+        let node = tree.add_scope((parent != 0).then(|| id(parent)), (), owns_pool, max_calls as u32);
+        let node = node.map_err(|_| Fault::Limit(format!("Ironscope holds at most {MAX_NODES} scopes and tasks")))?;
+        Ok(tree.notices().next().map_or(tagged(node, 0), encode))
+    }
+
+    /// Returns zero if the call is admitted, or else one more than the reason's ordinal.
+    fn beginCall(_, node: i64, accepted: bool) -> i32 {
+        let mut tree = TREE.lock();
+        let applicant = match (accepted, tree.state(id(node))) {
+            (false, _) => Applicant::New,
+            (true, State::Open | State::Draining) => Applicant::Accepted,
+            // The cleanup of a cancelled job.
+            (true, _) => Applicant::Running,
+        };
+        Ok(match tree.begin_call(id(node), applicant) {
+            Ok(()) => 0,
+            Err(Refusal::Closed) => 1,
+            Err(Refusal::ShuttingDown) => 2,
+            Err(Refusal::QueueFull | Refusal::TreeFull) => 3,
+        })
+    }
+
+    fn endCall(_, node: i64) -> i64 {
+        change(|tree| tree.end_call(id(node)))
+    }
+
+    fn hold(_, node: i64) -> bool {
+        Ok(TREE.lock().hold(id(node)))
+    }
+
+    fn excuse(_, node: i64) -> i64 {
+        change(|tree| tree.excuse(id(node)))
+    }
+
+    fn release(_, node: i64, excused: bool) -> i64 {
+        change(|tree| if excused { tree.release_excused(id(node)) } else { tree.release(id(node)) })
+    }
+
+    fn cancel(env, node: i64, message: JString<'_>) -> i64 {
+        let cause = cause(env, &message)?;
+        change(|tree| tree.cancel(id(node), cause))
+    }
+
+    fn close(_, node: i64) -> i64 {
+        change(|tree| tree.close(id(node), None))
+    }
+
+    fn shutdown(_, node: i64, grace: i64) -> i64 {
+        change(|tree| tree.shutdown(id(node), clock::now().saturating_add(grace as u64)))
+    }
+
+    fn expire(env, node: i64, message: JString<'_>) -> i64 {
+        let cause = cause(env, &message)?;
+        change(|tree| tree.expire(id(node), clock::now(), cause))
+    }
+
+    fn abandon(_, root: i64) -> () {
+        TREE.lock().abandon(id(root));
+        Ok(())
+    }
+
+    fn takeNotices(env, batch: i64) -> JLongArray<'_> {
+        let notices = BATCHES.lock().try_remove(!batch as usize);
+        long_array(env, &notices.unwrap_or_default())
+    }
+
+    /// Returns the ordinal of a `ScopeSnapshot.State`.
+    fn state(_, node: i64) -> i32 {
+        Ok(TREE.lock().state(id(node)) as i32)
+    }
+
+    /// Returns each node followed by its depth, parents first.
+    fn subtree(env, root: i64) -> JLongArray<'_> {
+        let nodes = TREE.lock().subtree(id(root));
+        long_array(env, &nodes.into_iter().flat_map(|(node, depth)| [tagged(node, 0), depth.into()]).collect::<Vec<_>>())
+    }
+
+    fn liveNodes(_) -> i64 {
+        Ok(TREE.lock().live_nodes() as i64)
+    }
+}

@@ -10,5 +10,6 @@ rootProject.name = "ironscope-build"
 
 include("kotlin-bindings")
 include("integration-tests")
+include("integration-tests:packaging")
 include("benchmarks")
 include("examples")

@@ -152,6 +152,13 @@ public abstract class CloseableCoroutineScope internal constructor(
         cleanup: java.time.Duration = java.time.Duration.ofSeconds(5),
     ): CompletableFuture<ShutdownReport> = shutdownFor(grace, cleanup).future()
 
+    /**
+     * Runs [action] once this scope is closed and all its work, threads and child scopes have ended; at once if they
+     * have. It runs on whichever thread saw the end, so it should be brief. What it throws goes to the scope's exception
+     * handler. It does not run for a scope that is freed without being closed.
+     */
+    public fun invokeOnTermination(action: Runnable): Unit = node.onTermination(action)
+
     /** What this scope and those below it are doing now. Its `toString()` draws the tree. It visits every job. */
     public fun dump(): ScopeSnapshot = snapshotOf(node)
 

@@ -2,6 +2,7 @@
 
 package dev.ironscope
 
+import dev.ironscope.internal.PoolDispatcher
 import dev.ironscope.internal.SharedPools
 import dev.ironscope.internal.ownedDispatcher
 import kotlinx.coroutines.CoroutineDispatcher
@@ -33,3 +34,9 @@ public object NativeDispatchers {
  */
 public fun newFixedThreadPoolContext(nThreads: Int, name: String): ExecutorCoroutineDispatcher =
     ownedDispatcher(nThreads, "nThreads", name)
+
+/**
+ * The figures of the native pool behind this dispatcher, such as [NativeDispatchers.IO] or one from
+ * [newFixedThreadPoolContext]. Null for any other, and for a `limitedParallelism` view, whose queue is not the pool's.
+ */
+public fun CoroutineDispatcher.poolMetrics(): PoolMetrics? = (this as? PoolDispatcher)?.pool?.metrics()

@@ -55,6 +55,8 @@ internal class ScopeNode(
 
     @Volatile private var shutdowns: List<Shutdown>? = null
 
+    @Volatile private var endActions: MutableList<Runnable>? = null
+
     @Volatile private var subclassSeen = false
 
     @Volatile private var openCalls: Calls? = null
@@ -131,6 +133,11 @@ internal class ScopeNode(
         family.shutdowns.decrementAndGet()
     }
 
+    fun onTermination(action: Runnable) {
+        synchronized(this) { (endActions ?: ArrayList<Runnable>().also { endActions = it }) += action }
+        if (state == ScopeSnapshot.State.TERMINATED) runEndActions()
+    }
+
     /** Never throws, and releases the notice's hold. */
     fun actOn(change: Int, cause: CancellationException?, callClose: Boolean) {
         when (change) {
@@ -141,6 +148,7 @@ internal class ScopeNode(
             Change.GONE -> {
                 family.remove(this)
                 parent = null
+                if (endActions != null) runEndActions()
             }
 
             else -> {
@@ -177,6 +185,10 @@ internal class ScopeNode(
     }
 
     override fun toString(): String = "scope ${quote(name)}"
+
+    private fun runEndActions() {
+        synchronized(this) { endActions.also { endActions = null } }?.forEach { reporting(it::run) }
+    }
 
     private fun drain() {
         context[Job]?.let { context = DrainingContext(context, ScopeCancellation(name, "is shutting down")) }

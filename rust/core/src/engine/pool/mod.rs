@@ -37,6 +37,7 @@
 
 mod lanes;
 mod pace;
+mod patience;
 mod roster;
 #[cfg(all(test, not(loom)))]
 mod tests;

@@ -13,7 +13,7 @@ pub(super) const NAP: Nanos = 500 * MICROSECOND;
 /// The shortest time over which a pace is judged.
 const REVIEW_PERIOD: Nanos = 100 * MICROSECOND;
 /// A lane is stolen from only if it holds this much work. Less is cheaper to leave in its core's cache.
-const WORTH_STEALING: Nanos = 4 * MICROSECOND;
+const WORTH_STEALING: Nanos = MICROSECOND;
 /// The shared queue is worth waking a thread for only if it holds this much work.
 const WORTH_WAKING: Nanos = 50 * MICROSECOND;
 /// The quick tasks in a row that prove a worker brisk, in a pool that has not been let down.

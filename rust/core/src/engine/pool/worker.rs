@@ -6,17 +6,14 @@ use crossbeam_deque::Steal;
 
 use super::lanes::Lane;
 use super::pace::{NAP, PROOF};
+use super::patience::Patience;
 use super::roster::{Lookout, Roster};
 use super::{Ended, Pool, Signal};
-use crate::engine::clock::{self, MICROSECOND, Nanos};
-use crate::engine::sync::{Deque, Ordering::Relaxed, yield_now};
+use crate::engine::clock::{self, Nanos};
+use crate::engine::sync::{Deque, Ordering::Relaxed};
 
 /// A brisk worker looks beyond its lane after this many tasks.
 const CHECKPOINT: u64 = 32;
-/// How long a worker waits for a task before it sleeps: about what a sleep and a wake-up take.
-const SPIN: Nanos = if cfg!(loom) { 0 } else { 50 * MICROSECOND };
-/// Each spin in vain doubles the number that are skipped, up to this.
-const MAX_SKIPPED_SPINS: u32 = 127;
 
 /// What a worker's thread does next. After anything but `Exit` it calls [`Worker::next`] again.
 #[derive(Debug, PartialEq, Eq)]
@@ -62,8 +59,7 @@ pub struct Worker<T> {
     streak: u32,
     proof: u32,
     asked_at: Nanos,
-    spins_to_skip: u32,
-    spin_penalty: u32,
+    patience: Patience,
 }
 
 impl<T> Pool<T> {
@@ -82,8 +78,7 @@ impl<T> Pool<T> {
             streak: 0,
             proof: PROOF,
             asked_at: 0,
-            spins_to_skip: 0,
-            spin_penalty: 0,
+            patience: Patience::default(),
         })
     }
 }
@@ -202,7 +197,9 @@ impl<T> Worker<T> {
         let pool = &*self.pool;
         let mut plentiful = pool.lanes.in_use().filter(|lane| lane.is_worth_stealing());
         if brisk {
+            self.patience.gather(pool);
             let found = self.refill() || plentiful.any(|lane| retry(|| lane.tasks.steal_batch(&self.own)).is_some());
+            self.patience.took(self.own.len());
             return found.then(|| self.own.pop()).flatten();
         }
         let steal = |lane: &Lane<T>| retry(|| lane.tasks.steal());
@@ -224,24 +221,13 @@ impl<T> Worker<T> {
         self.pool.lanes.set_in_use(self.slot, false);
     }
 
-    /// Waits briefly for a task, if that has lately paid.
     fn spin(&mut self) -> Option<T> {
-        if self.spins_to_skip > 0 {
-            self.spins_to_skip -= 1;
-            return None;
-        }
-        if SPIN == 0 || self.pool.spinning.swap(true, Relaxed) {
-            return None;
-        }
-        let until = clock::now() + SPIN;
+        let spin = self.patience.begin_spin(&self.pool)?;
         let mut task = None;
-        while task.is_none() && clock::now() < until && !self.pool.is_ending() {
-            yield_now();
+        while task.is_none() && spin.pause(&self.pool) {
             task = self.find();
         }
-        self.pool.spinning.store(false, Relaxed);
-        self.spin_penalty = if task.is_some() { 0 } else { MAX_SKIPPED_SPINS.min(self.spin_penalty * 2 + 1) };
-        self.spins_to_skip = self.spin_penalty / 2;
+        self.patience.end_spin(&self.pool, task.is_some());
         task
     }
 

@@ -1,0 +1,78 @@
+//! The two short waits of a worker that stays awake. Both are bounded, and happen only while they pay.
+
+use super::Pool;
+use crate::engine::clock::{self, MICROSECOND, Nanos};
+use crate::engine::sync::{Ordering::Relaxed, yield_now};
+
+/// How long a worker waits for a task before it sleeps: about what a sleep and a wake-up take.
+const SPIN: Nanos = 50 * MICROSECOND;
+/// For this long it keeps its core, since yielding takes longer than a reply from another core.
+const TIGHT_SPIN: Nanos = 3 * MICROSECOND;
+/// Each spin in vain doubles the number that are skipped, up to half of this.
+const MAX_PENALTY: u32 = 127;
+
+/// A queue this long that has grown since the last batch is being fed by a running thread.
+const STREAM: usize = 3;
+/// A worker leaves such a queue alone until it has this many tasks, or stops growing.
+const GATHERED: usize = 32;
+const GATHER_STEP: Nanos = MICROSECOND;
+
+#[derive(Default)]
+pub(super) struct Patience {
+    spins_to_skip: u32,
+    penalty: u32,
+    /// About how many tasks the shared queue had after this worker's last batch.
+    backlog: usize,
+}
+
+pub(super) struct Spin {
+    began: Nanos,
+}
+
+impl Patience {
+    /// Starts to wait for a task, if that has lately paid and no other worker is doing so.
+    pub(super) fn begin_spin<T>(&mut self, pool: &Pool<T>) -> Option<Spin> {
+        if self.spins_to_skip > 0 {
+            self.spins_to_skip -= 1;
+            return None;
+        }
+        // A model's time stands still.
+        (!cfg!(loom) && !pool.spinning.swap(true, Relaxed)).then(|| Spin { began: clock::now() })
+    }
+
+    pub(super) fn end_spin<T>(&mut self, pool: &Pool<T>, paid: bool) {
+        pool.spinning.store(false, Relaxed);
+        self.penalty = if paid { 0 } else { MAX_PENALTY.min(self.penalty * 2 + 1) };
+        self.spins_to_skip = self.penalty / 2;
+    }
+
+    /// Drops back from a thread that is streaming tasks in. Right on its heels, the two would pass the
+    /// cache lines of the queue and of the tasks back and forth for every task.
+    pub(super) fn gather<T>(&mut self, pool: &Pool<T>) {
+        let mut before = std::mem::replace(&mut self.backlog, pool.shared.len());
+        while !cfg!(loom) && self.backlog > before && (STREAM..GATHERED).contains(&self.backlog) {
+            let until = clock::now() + GATHER_STEP;
+            while clock::now() < until {
+                std::hint::spin_loop();
+            }
+            before = std::mem::replace(&mut self.backlog, pool.shared.len());
+        }
+    }
+
+    pub(super) fn took(&mut self, tasks: usize) {
+        self.backlog = self.backlog.saturating_sub(tasks);
+    }
+}
+
+impl Spin {
+    /// Waits a moment. Returns false once the time is up.
+    pub(super) fn pause<T>(&self, pool: &Pool<T>) -> bool {
+        let elapsed = clock::now() - self.began;
+        if elapsed < TIGHT_SPIN {
+            std::hint::spin_loop();
+        } else {
+            yield_now();
+        }
+        elapsed < SPIN && !pool.is_ending()
+    }
+}

@@ -113,10 +113,11 @@ natives! {
         Ok(submitted(unsafe { &*(handle as *const Worker<Ticket>) }.submit(ticket as Ticket)))
     }
 
-    /// A ticket, or the complement of `value << 2 | kind`.
-    fn nextStep(_, handle: i64) -> i64 {
+    /// `yielded` is a ticket to queue again, or negative. Returns a ticket, or the complement of `value << 2 | kind`.
+    fn nextStep(_, handle: i64, yielded: i32) -> i64 {
         // SAFETY: only the worker's thread has the handle, and no call here re-enters the JVM.
-        Ok(match unsafe { &mut *(handle as *mut Worker<Ticket>) }.next() {
+        let worker = unsafe { &mut *(handle as *mut Worker<Ticket>) };
+        Ok(match if yielded < 0 { worker.next() } else { worker.next_after_yield(yielded as Ticket) } {
             Step::Run(ticket) => ticket.into(),
             Step::Signal(signal) => !(i64::from(encode(Some(signal))) << 2),
             Step::Sleep(time) => !((time.unwrap_or(0).min(1 << 60) as i64) << 2 | 1),

@@ -130,7 +130,11 @@ impl<T> Pool<T> {
     /// Queues a task, from any thread. A worker of this pool does better to use [`Worker::submit`].
     #[inline]
     pub fn submit(&self, task: T) -> Result<Option<Signal>, Ended<T>> {
-        self.accept(task, |task| self.shared.push(task))
+        if self.is_ending() {
+            return Err(Ended(task));
+        }
+        self.shared.push(task);
+        Ok(self.announce())
     }
 
     /// Refuses tasks from now on. The host then unparks every worker. Returns true if there is none,
@@ -155,14 +159,11 @@ impl<T> Pool<T> {
         retry
     }
 
+    /// Follows every push.
     #[inline]
-    fn accept(&self, task: T, push: impl FnOnce(T)) -> Result<Option<Signal>, Ended<T>> {
-        if self.is_ending() {
-            return Err(Ended(task));
-        }
-        push(task);
+    fn announce(&self) -> Option<Signal> {
         fence(Ordering::SeqCst);
-        Ok(if self.covered.load(Ordering::Relaxed) { None } else { self.cover() })
+        if self.covered.load(Ordering::Relaxed) { None } else { self.cover() }
     }
 
     #[cold]

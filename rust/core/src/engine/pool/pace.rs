@@ -28,6 +28,8 @@ pub(super) struct Stint {
     finished_at_start: u64,
     finished_at_review: u64,
     reviewed_at: Nanos,
+    /// Whether it had tasks all through the last period. If not, it keeps up and needs no help.
+    behind: bool,
 }
 
 impl Roster {
@@ -55,7 +57,9 @@ impl<T> Pool<T> {
         }
         let lane = self.lanes.get(slot);
         let finished = lane.finished.load(Relaxed);
-        roster.brisk.push(Stint { slot, finished_at_start: finished, finished_at_review: finished, reviewed_at: now });
+        let (finished_at_start, finished_at_review) = (finished, finished);
+        roster.brisk.push(Stint { slot, finished_at_start, finished_at_review, reviewed_at: now, behind: false });
+        lane.ran_dry.store(false, Relaxed);
         lane.brisk.store(true, Relaxed);
         self.lanes.set_in_use(slot, true);
         true
@@ -92,6 +96,7 @@ impl<T> Pool<T> {
             (stint.finished_at_review, stint.reviewed_at) = (finished, now);
             if let Some(pace) = pace.filter(|&pace| pace < self.config.brisk_pace) {
                 lane.pace.store(pace, Relaxed);
+                stint.behind = !lane.ran_dry.swap(false, Relaxed);
                 return true;
             }
             lane.brisk.store(false, Relaxed);
@@ -105,7 +110,7 @@ impl<T> Pool<T> {
     pub(super) fn needs_help(&self, roster: &Roster) -> bool {
         let swamped = |stint: &Stint| {
             let lane = self.lanes.get(stint.slot);
-            lane.is_worth_stealing() || lane.time_for(self.shared.len()) >= WORTH_WAKING
+            stint.behind && (lane.is_worth_stealing() || lane.time_for(self.shared.len()) >= WORTH_WAKING)
         };
         roster.brisk.len() < self.config.cores as usize
             && (roster.brisk.iter().any(swamped) || self.lanes.stalled().any(|lane| !lane.tasks.is_empty()))

@@ -8,6 +8,9 @@ use crate::engine::sync::{Ordering::Relaxed, yield_now};
 const SPIN: Nanos = 50 * MICROSECOND;
 /// For this long it keeps its core, since yielding takes longer than a reply from another core.
 const TIGHT_SPIN: Nanos = 3 * MICROSECOND;
+/// If this many spins in a row pay only after a yield, the worker probably shares its core with the
+/// thread it waits for. It then sleeps once, since the system wakes a sleeper on an idle core.
+const CROWDED: u32 = 32;
 /// Each spin in vain doubles the number that are skipped, up to half of this.
 const MAX_PENALTY: u32 = 127;
 
@@ -21,12 +24,16 @@ const GATHER_STEP: Nanos = MICROSECOND;
 pub(super) struct Patience {
     spins_to_skip: u32,
     penalty: u32,
+    /// Spins in a row that had to yield.
+    yielding: u32,
     /// About how many tasks the shared queue had after this worker's last batch.
     backlog: usize,
 }
 
 pub(super) struct Spin {
     began: Nanos,
+    tight: Nanos,
+    yielded: bool,
 }
 
 impl Patience {
@@ -36,14 +43,19 @@ impl Patience {
             self.spins_to_skip -= 1;
             return None;
         }
+        let tight = if self.yielding < 2 || self.yielding.is_power_of_two() { TIGHT_SPIN } else { 0 };
         // A model's time stands still.
-        (!cfg!(loom) && !pool.spinning.swap(true, Relaxed)).then(|| Spin { began: clock::now() })
+        (!cfg!(loom) && !pool.spinning.swap(true, Relaxed)).then(|| Spin { began: clock::now(), tight, yielded: false })
     }
 
-    pub(super) fn end_spin<T>(&mut self, pool: &Pool<T>, paid: bool) {
+    pub(super) fn end_spin<T>(&mut self, pool: &Pool<T>, spin: Spin, paid: bool) {
         pool.spinning.store(false, Relaxed);
         self.penalty = if paid { 0 } else { MAX_PENALTY.min(self.penalty * 2 + 1) };
         self.spins_to_skip = self.penalty / 2;
+        self.yielding = if paid && spin.yielded { self.yielding + 1 } else { 0 };
+        if self.yielding == CROWDED {
+            (self.yielding, self.spins_to_skip) = (0, 1);
+        }
     }
 
     /// Drops back from a thread that is streaming tasks in. Right on its heels, the two would pass the
@@ -66,11 +78,12 @@ impl Patience {
 
 impl Spin {
     /// Waits a moment. Returns false once the time is up.
-    pub(super) fn pause<T>(&self, pool: &Pool<T>) -> bool {
+    pub(super) fn pause<T>(&mut self, pool: &Pool<T>) -> bool {
         let elapsed = clock::now() - self.began;
-        if elapsed < TIGHT_SPIN {
+        if elapsed < self.tight {
             std::hint::spin_loop();
         } else {
+            self.yielded = true;
             yield_now();
         }
         elapsed < SPIN && !pool.is_ending()

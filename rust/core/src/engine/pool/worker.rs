@@ -87,14 +87,17 @@ impl<T> Worker<T> {
     /// Queues a task that this worker's current task made.
     #[inline]
     pub fn submit(&self, task: T) -> Result<Option<Signal>, Ended<T>> {
-        let pool = &*self.pool;
-        // A lone worker keeps strict order: its lane is always older than the shared queue.
-        let keep = self.is_brisk() && (pool.config.threads > 1 || pool.shared.is_empty());
-        pool.accept(task, |task| if keep { self.own.push(task) } else { pool.shared.push(task) })
+        if self.pool.is_ending() { Err(Ended(task)) } else { Ok(self.enqueue(task)) }
+    }
+
+    /// As [`Worker::next`], but first queues again the task that has just run, even if the pool is ending.
+    #[inline]
+    pub fn next_after_yield(&mut self, task: T) -> Step<T> {
+        self.enqueue(task).map_or_else(|| self.next(), Step::Signal)
     }
 
     /// Decides what the thread does next. It may spin for up to 50 µs, and never blocks.
-    #[inline]
+    #[inline(always)]
     #[expect(clippy::should_implement_trait, reason = "steps never run out, so this is no iterator")]
     pub fn next(&mut self) -> Step<T> {
         if let Activity::Running = self.activity {
@@ -112,6 +115,18 @@ impl<T> Worker<T> {
             self.activity = Activity::Running;
         }
         step
+    }
+
+    #[inline(always)]
+    fn enqueue(&self, task: T) -> Option<Signal> {
+        let pool = &*self.pool;
+        // A lone worker keeps strict order: its lane is always older than the shared queue.
+        if self.is_brisk() && (pool.config.threads > 1 || pool.shared.is_empty()) {
+            self.own.push(task);
+        } else {
+            pool.shared.push(task);
+        }
+        pool.announce()
     }
 
     fn is_brisk(&self) -> bool {
@@ -177,11 +192,11 @@ impl<T> Worker<T> {
         if let Some(task) = self.find() {
             return Step::Run(task);
         }
-        let brisk = self.is_brisk();
-        match if brisk { self.spin() } else { None } {
-            Some(task) => Step::Run(task),
-            None => self.rest(None, !brisk),
+        if !self.is_brisk() {
+            return self.rest(None, true);
         }
+        self.lane.ran_dry.store(true, Relaxed);
+        self.spin().map_or_else(|| self.rest(None, false), Step::Run)
     }
 
     /// Takes a task: its own first, then one that waits behind a stalled worker, then the oldest
@@ -222,12 +237,12 @@ impl<T> Worker<T> {
     }
 
     fn spin(&mut self) -> Option<T> {
-        let spin = self.patience.begin_spin(&self.pool)?;
+        let mut spin = self.patience.begin_spin(&self.pool)?;
         let mut task = None;
         while task.is_none() && spin.pause(&self.pool) {
             task = self.find();
         }
-        self.patience.end_spin(&self.pool, task.is_some());
+        self.patience.end_spin(&self.pool, spin, task.is_some());
         task
     }
 

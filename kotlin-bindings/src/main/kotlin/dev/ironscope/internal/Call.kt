@@ -46,6 +46,9 @@ internal class Call<T>(
     @JvmField @Volatile
     var state = 0
     private var caller: Continuation<T>? = null
+
+    /** Found by the caller, whose core has its context in cache. */
+    private val threadElements = context.threadElements()
     private var cancellation: Cancellation? = null
 
     var thread: Thread? = null
@@ -98,7 +101,7 @@ internal class Call<T>(
     override fun run() {
         thread = Thread.currentThread()
         if (!set(RUNNING, unless = RETURNED)) return
-        var result = runCatching { withThreadContext(context, block!!) }
+        var result = runCatching { withThreadContext(threadElements, context, block!!) }
         val simple = onLateResult == null && caller !is CallFuture<*>
         val before = add(if (simple) RETURNED or DONE else RETURNED)
         if (before has CANCELLED) result = afterCancellation(result)
@@ -196,7 +199,7 @@ internal class Call<T>(
     }
 
     private fun handOverLate(result: Result<T>) {
-        node.reporting { withThreadContext(context) { onLateResult!!(result) } }
+        node.reporting { withThreadContext(threadElements, context) { onLateResult!!(result) } }
         node.calls.remove(this)
         node.calls.leftBehind.decrementAndGet()
         releaseNode(add(DONE))

@@ -6,17 +6,17 @@ import java.util.concurrent.atomic.AtomicLong
 
 /** A scope's unfinished offloaded calls, in lists that are striped so that callers seldom share a lock. */
 internal class Calls(private val dispatcher: CoroutineDispatcher?) {
-    class Stripe {
+    open class Stripe {
         @JvmField var newest: Call<*>? = null
 
         @JvmField var size = 0
-
-        // With the fields above, this fills a cache line.
-        @Suppress("unused")
-        private val padding = LongArray(6)
     }
 
-    private val stripes = Array(Settings.stripes) { Stripe() }
+    /** Keeps the next stripe off this one's cache line. */
+    @Suppress("unused")
+    private class PaddedStripe(val a: Long, val b: Long, val c: Long, val d: Long, val e: Long, val f: Long) : Stripe()
+
+    private val stripes = Array<Stripe>(Settings.stripes) { PaddedStripe(0, 0, 0, 0, 0, 0) }
     val refused = AtomicLong()
     val leftBehind = AtomicLong()
 

@@ -2,7 +2,6 @@ package dev.ironscope.internal
 
 import kotlinx.coroutines.CancellationException
 import kotlinx.coroutines.CoroutineDispatcher
-import kotlinx.coroutines.ExecutorCoroutineDispatcher
 import kotlinx.coroutines.Job
 import java.util.concurrent.Executor
 import java.util.concurrent.RejectedExecutionException
@@ -11,7 +10,7 @@ import kotlin.coroutines.CoroutineContext
 
 /** A [Pool] as kotlinx.coroutines sees it. Its [views], if given, draw their threads from another pool. */
 internal class PoolDispatcher(@JvmField val pool: Pool, private val views: PoolDispatcher? = null) :
-    ExecutorCoroutineDispatcher(),
+    YieldingDispatcher(),
     Executor,
     NativeDelay {
     /** The scope that owns the pool, which lives as long as this dispatcher can be used. */
@@ -23,6 +22,8 @@ internal class PoolDispatcher(@JvmField val pool: Pool, private val views: PoolD
     override fun dispatch(context: CoroutineContext, block: Runnable) {
         if (!pool.submit(block)) pool.finishElsewhere(context) { block.run() }
     }
+
+    override fun tryYield(block: Runnable): Boolean = pool.tryYield(block)
 
     override fun execute(command: Runnable) {
         if (pool.submit(command)) return

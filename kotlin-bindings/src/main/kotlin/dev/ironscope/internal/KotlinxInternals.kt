@@ -7,6 +7,7 @@ import kotlinx.coroutines.CancellationException
 import kotlinx.coroutines.CoroutineDispatcher
 import kotlinx.coroutines.Delay
 import kotlinx.coroutines.DisposableHandle
+import kotlinx.coroutines.ExecutorCoroutineDispatcher
 import kotlinx.coroutines.ExperimentalCoroutinesApi
 import kotlinx.coroutines.InternalCoroutinesApi
 import kotlinx.coroutines.Job
@@ -29,6 +30,15 @@ internal interface NativeDelay : Delay {
 
     override fun invokeOnTimeout(timeMillis: Long, block: Runnable, context: CoroutineContext): DisposableHandle =
         TimeoutTimer(timerCount, block).also { it.start(MILLISECONDS.toNanos(timeMillis)) }
+}
+
+/** A dispatcher that may have a quicker way for `yield`. */
+internal abstract class YieldingDispatcher : ExecutorCoroutineDispatcher() {
+    abstract fun tryYield(block: Runnable): Boolean
+
+    final override fun dispatchYield(context: CoroutineContext, block: Runnable) {
+        if (!tryYield(block)) dispatch(context, block)
+    }
 }
 
 /** When due, it goes onto its pool's queue, and resumes the coroutine from there. */

@@ -25,7 +25,7 @@ internal object Native {
 
     @JvmStatic external fun submitFromWorker(worker: Long, ticket: Int): Int
 
-    @JvmStatic external fun nextStep(worker: Long): Long
+    @JvmStatic external fun nextStep(worker: Long, yielded: Int): Long
 
     // rust/jni/src/timers.rs
     @JvmStatic external fun setUpTimers(shards: Int, keepAlive: Long)

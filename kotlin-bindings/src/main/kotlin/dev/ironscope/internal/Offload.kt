@@ -4,7 +4,6 @@ import dev.ironscope.ScopeRejectedException
 import kotlinx.coroutines.CancellationException
 import kotlinx.coroutines.DisposableHandle
 import kotlinx.coroutines.Job
-import kotlinx.coroutines.ThreadContextElement
 import kotlinx.coroutines.ensureActive
 import java.util.concurrent.Callable
 import java.util.concurrent.CompletableFuture
@@ -84,29 +83,5 @@ internal class CallFuture<T>(private val node: ScopeNode, block: Callable<T>) :
 
     private fun stop(interrupt: Boolean) {
         call?.cancel(CancellationException("The future was completed before its call"), byOwner = false, interrupt)
-    }
-}
-
-/** Runs [block] with the context's thread-local elements, such as an MDC, in place. */
-internal fun <T> withThreadContext(context: CoroutineContext, block: () -> T): T {
-    val elements = context.fold<ArrayList<ThreadContextElement<*>>?>(null) { found, element ->
-        if (element is ThreadContextElement<*>) (found ?: ArrayList()).apply { add(element) } else found
-    }
-    return if (elements == null) block() else withElements(elements.iterator(), context, block)
-}
-
-private fun <T> withElements(
-    elements: Iterator<ThreadContextElement<*>>,
-    context: CoroutineContext,
-    block: () -> T,
-): T {
-    if (!elements.hasNext()) return block()
-    @Suppress("UNCHECKED_CAST")
-    val element = elements.next() as ThreadContextElement<Any?>
-    val before = element.updateThreadContext(context)
-    try {
-        return withElements(elements, context, block)
-    } finally {
-        element.restoreThreadContext(context, before)
     }
 }

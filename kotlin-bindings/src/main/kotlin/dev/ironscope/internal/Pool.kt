@@ -45,6 +45,8 @@ internal class Pool(val name: String, val size: Int, val shared: Boolean, briskP
 
     @Volatile private var onEnded: Runnable? = null
 
+    @Volatile private var endRequested = false
+
     @Volatile private var refusalLogged = false
 
     init {
@@ -66,6 +68,12 @@ internal class Pool(val name: String, val size: Int, val shared: Boolean, briskP
     fun submit(task: Runnable): Boolean {
         val thread = Thread.currentThread()
         return if (thread is Worker && thread.pool === this) thread.submit(task) else submitFromOutside(task, thread)
+    }
+
+    /** Queues a coroutine that yields, if that can be done the quick way. */
+    fun tryYield(task: Runnable): Boolean {
+        val thread = Thread.currentThread()
+        return thread is Worker && thread.pool === this && !endRequested && thread.tryYield(task)
     }
 
     fun submitFromOutside(task: Runnable, thread: Thread): Boolean {
@@ -110,6 +118,7 @@ internal class Pool(val name: String, val size: Int, val shared: Boolean, briskP
     /** Refuses new tasks and lets the threads end. [onEnded] runs when none is alive. */
     fun end(onEnded: Runnable? = null) {
         if (onEnded != null) this.onEnded = onEnded
+        endRequested = true
         if (native { Native.endPool(it) }) onEnded?.run() else threads().forEach(LockSupport::unpark)
     }
 

@@ -2,9 +2,6 @@ package dev.ironscope.internal
 
 import java.util.concurrent.locks.LockSupport
 
-private const val PAGE_BITS = 8
-private const val PAGE = 1 shl PAGE_BITS
-private const val ROUSE_BITS = 2
 private const val WAKE = 1
 private const val RETRY_NANOS = 10_000_000L
 
@@ -38,9 +35,9 @@ internal class TimerCount {
     fun sum(): Int = counts.sum()
 }
 
-/** Holds each [Timer] on the heap under the key that Rust gave it, and runs the thread that keeps time. */
+/** The process's timers, and the thread that keeps time for them. */
 internal class Timers private constructor() {
-    private val shards = Array(Settings.stripes) { Shard(it) }
+    private val shards = Array(Settings.stripes) { TimerShard(it) }
 
     @Volatile private var keeper: Thread? = null
 
@@ -109,74 +106,6 @@ internal class Timers private constructor() {
                 }
             }
             due[index] = null
-        }
-    }
-
-    private class Page {
-        @JvmField val timers = arrayOfNulls<Timer>(PAGE)
-
-        @JvmField var count = 0
-    }
-
-    /** Its lock spans each native call and the matching store, so a key always names the same timer on both sides. */
-    private class Shard(private val number: Int) {
-        private var pages = arrayOfNulls<Page>(4)
-
-        /** The page that emptied last. It is kept, so that one timer coming and going does not allocate. */
-        private var spare = 0
-
-        @Synchronized
-        fun add(timer: Timer, nanos: Long): Int {
-            val added = Native.addTimer(number, nanos)
-            val key = added ushr ROUSE_BITS
-            val rouse = added and (1 shl ROUSE_BITS) - 1
-            try {
-                val page = pageFor(key ushr PAGE_BITS)
-                page.timers[key and PAGE - 1] = timer
-                page.count++
-            } catch (failure: Throwable) {
-                Native.cancelTimer(number, key)
-                if (rouse != 0) Native.rouseFailed(rouse)
-                throw failure
-            }
-            timer.place = key shl STRIPE_BITS or number
-            timer.count?.add(number, 1)
-            return rouse
-        }
-
-        @Synchronized
-        fun remove(timer: Timer): Int {
-            val key = timer.place ushr STRIPE_BITS
-            // If the timer has fired, its key may be another's by now.
-            if (pages.getOrNull(key ushr PAGE_BITS)?.timers?.get(key and PAGE - 1) !== timer) return 0
-            val rouse = Native.cancelTimer(number, key)
-            take(key)
-            return rouse
-        }
-
-        @Synchronized
-        fun takeDue(keys: IntArray, into: Array<Timer?>): Int {
-            val count = Native.expireTimers(number, keys)
-            for (index in 0..<count) into[index] = take(keys[index])
-            return count
-        }
-
-        private fun pageFor(index: Int): Page {
-            if (index >= pages.size) pages = pages.copyOf(index * 2)
-            return pages[index] ?: Page().also { pages[index] = it }
-        }
-
-        private fun take(key: Int): Timer {
-            val index = key ushr PAGE_BITS
-            val page = pages[index]!!
-            val timer = page.timers[key and PAGE - 1]!!
-            page.timers[key and PAGE - 1] = null
-            timer.count?.add(number, -1)
-            if (--page.count == 0 && index != spare) {
-                if (pages[spare]?.count == 0) pages[spare] = null
-                spare = index
-            }
-            return timer
         }
     }
 

@@ -2,7 +2,6 @@ package dev.ironscope.internal
 
 import java.util.concurrent.locks.LockSupport
 
-private const val NO_TICKET = -1
 private const val SIGNAL = 0
 private const val SLEEP = 1
 
@@ -15,52 +14,72 @@ internal class Worker(@JvmField val pool: Pool, @JvmField val slot: Int, loader:
     /** Differs among a pool's first workers. */
     @JvmField val stripe: Int = pool.firstStripe + slot
 
-    /** Written for every task, so made by this thread: that puts it on a cache line that others do not read. */
-    private class State(@JvmField val desk: Tickets.Desk) {
-        /** Only this thread uses it. */
-        @JvmField var handle = 0L
+    private val tickets = pool.tickets
+    private val desk = tickets.Desk()
+    private val ints = PaddedInts(2)
 
-        @JvmField var ticket = NO_TICKET
+    /** Only this thread uses it. Zero outside its loop. */
+    private var handle = 0L
+    private var started = false
+
+    private var running: Int
+        get() = ints[0]
+        set(value) = ints.set(0, value)
+    private var yielded: Int
+        get() = ints[1]
+        set(value) = ints.set(1, value)
+
+    init {
+        running = NO_TICKET
+        yielded = NO_TICKET
     }
 
-    private var state: State? = null
-
     /** The task that this worker is running. From another thread, it is only a good guess. */
-    val task: Runnable?
-        get() = state?.ticket?.let { if (it == NO_TICKET) null else pool.tickets.peek(it) }
+    val task: Runnable? get() = running.let { if (it == NO_TICKET) null else tickets[it] as Runnable? }
 
     /** Queues a task from this thread on its own pool. */
     fun submit(task: Runnable): Boolean {
-        val state = state ?: return pool.submitFromOutside(task, this)
-        val ticket = state.desk.issue(task)
-        return pool.submitted(ticket, Native.submitFromWorker(state.handle, ticket))
+        if (handle == 0L) return pool.submitFromOutside(task, this)
+        val ticket = desk.issue(task)
+        return pool.submitted(ticket, Native.submitFromWorker(handle, ticket))
+    }
+
+    /**
+     * Queues a coroutine that yields, if it is the very task that this thread is running. That task is about to
+     * return, so it can keep its ticket and go back with the call that fetches the next.
+     */
+    fun tryYield(task: Runnable): Boolean {
+        val ticket = running
+        if (ticket == NO_TICKET || tickets[ticket] !== task || yielded != NO_TICKET || !tickets.mayKeep) return false
+        yielded = ticket
+        return true
     }
 
     override fun run() {
         // Any task can reach this method through currentThread(), and a second loop would share the handle.
-        check(currentThread() === this && state == null) { "A worker runs once, on its own thread" }
-        val state: State
-        try {
-            state = State(pool.tickets.Desk())
-            state.handle = pool.enlist(slot)
+        check(currentThread() === this && !started) { "A worker runs once, on its own thread" }
+        started = true
+        val handle = try {
+            pool.enlist(slot)
         } catch (failure: Throwable) {
             return pool.startFailed(slot, failure)
         }
-        this.state = state
-        val last = loop(state)
-        this.state = null
-        Native.freeWorker(state.handle)
-        state.desk.close()
+        this.handle = handle
+        val last = loop(handle)
+        this.handle = 0
+        Native.freeWorker(handle)
+        desk.close()
         pool.left(this, last)
     }
 
-    private fun loop(state: State): Boolean {
+    private fun loop(handle: Long): Boolean {
         while (true) {
-            val step = Native.nextStep(state.handle)
+            val step = Native.nextStep(handle, yielded)
+            yielded = NO_TICKET
             // Neither the next task nor a park may see an interrupt meant for an earlier task.
             interrupted()
             if (step >= 0) {
-                runTask(state, step.toInt())
+                runTask(step.toInt())
                 continue
             }
             val value = step.inv() ushr 2
@@ -72,13 +91,14 @@ internal class Worker(@JvmField val pool: Pool, @JvmField val slot: Int, loader:
         }
     }
 
-    private fun runTask(state: State, ticket: Int) {
-        state.ticket = ticket
+    private fun runTask(ticket: Int) {
+        running = ticket
         try {
-            state.desk.run(ticket)
+            (tickets[ticket] as Runnable).run()
         } catch (failure: Throwable) {
             reportUncaught(failure)
         }
-        state.ticket = NO_TICKET
+        running = NO_TICKET
+        if (yielded == NO_TICKET) desk.finish(ticket)
     }
 }

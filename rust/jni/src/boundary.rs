@@ -4,7 +4,7 @@
 use std::ffi::c_void;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 
-use jni::objects::{JIntArray, JLongArray, JString};
+use jni::objects::{JByteArray, JClass, JIntArray, JLongArray, JString};
 use jni::strings::{JNIStr, JNIString};
 use jni::{Env, EnvUnowned, NativeMethod, Outcome, jni_str};
 
@@ -42,6 +42,7 @@ macro_rules! descriptors {
 
 descriptors!(() => "V", bool => "Z", i32 => "I", i64 => "J");
 descriptors!(JString<'_> => "Ljava/lang/String;", JIntArray<'_> => "[I", JLongArray<'_> => "[J");
+descriptors!(JClass<'_> => "Ljava/lang/Class;", JByteArray<'_> => "[B");
 
 /// Declares static native methods, and a function `methods` that lists them for registration.
 ///

@@ -1,13 +1,14 @@
 //! The process's scope tree. Its ids are checked, so a stale one is harmless.
 //!
-//! A call that changes the tree returns its notices for the calling thread to act on: zero for none,
+//! A call that changes the tree returns its scopes' notices for the calling thread to act on: zero for none,
 //! one as `change << 56 | node`, or more as the complement of a number to pass to `takeNotices`.
 
 use std::sync::{Arc, LazyLock};
 
 use ironscope::engine::clock;
-use ironscope::engine::sync::Mutex;
+use ironscope::engine::sync::{Mutex, MutexGuard};
 use ironscope::engine::tree::{Applicant, Change, MAX_NODES, NodeId, Notice, Refusal, State, Tree};
+use ironscope_ffi::{Handle, host};
 use jni::EnvUnowned;
 use jni::objects::{JLongArray, JString};
 use slab::Slab;
@@ -17,7 +18,18 @@ use crate::boundary::{Fault, Result, long_array, with_env};
 /// A cause's message. The exception itself stays on the JVM's heap. `None` is a plain close.
 type Cause = Option<Arc<str>>;
 
-static TREE: LazyLock<Mutex<Tree<(), Cause>>> = LazyLock::new(Mutex::default);
+/// What a node stands for, and so who acts on its notices.
+#[derive(Clone, Copy, PartialEq)]
+enum Role {
+    /// Kotlin does.
+    Scope,
+    /// A native task, which is cancelled from here.
+    Task(Handle),
+    /// A native task that the scope's own job awaits. It is cancelled through that job, or is part of its cleanup.
+    TaskOfOwnJob,
+}
+
+static TREE: LazyLock<Mutex<Tree<Role, Cause>>> = LazyLock::new(Mutex::default);
 static BATCHES: LazyLock<Mutex<Slab<Vec<i64>>>> = LazyLock::new(Mutex::default);
 
 fn id(node: i64) -> NodeId {
@@ -28,7 +40,7 @@ fn tagged(node: NodeId, tag: i64) -> i64 {
     tag << NodeId::BITS | node.to_bits() as i64
 }
 
-fn encode(notice: Notice<()>) -> i64 {
+fn encode(notice: Notice<Role>) -> i64 {
     let change = match notice.change {
         Change::Cancel => 1,
         Change::Close => 2,
@@ -41,11 +53,65 @@ fn encode(notice: Notice<()>) -> i64 {
     tagged(notice.node, change)
 }
 
-fn change(apply: impl FnOnce(&mut Tree<(), Cause>)) -> Result<i64> {
+fn change(apply: impl FnOnce(&mut Tree<Role, Cause>)) -> Result<i64> {
     let mut tree = TREE.lock();
     apply(&mut tree);
-    let mut notices = tree.notices().map(encode);
-    Ok(if notices.len() > 1 { !(BATCHES.lock().insert(notices.collect()) as i64) } else { notices.next().unwrap_or(0) })
+    let mut tasks = Vec::new();
+    let packed = pack(tree.notices().filter_map(|notice| {
+        if notice.payload == Role::Scope {
+            return Some(encode(notice));
+        }
+        if notice.change == Change::Cancel {
+            tasks.push(notice);
+        }
+        None
+    }));
+    if !tasks.is_empty() {
+        cancel_tasks(tree, tasks);
+    }
+    Ok(packed)
+}
+
+fn pack(mut notices: impl Iterator<Item = i64>) -> i64 {
+    let Some(first) = notices.next() else { return 0 };
+    let Some(second) = notices.next() else { return first };
+    !(BATCHES.lock().insert([first, second].into_iter().chain(notices).collect()) as i64)
+}
+
+#[cold]
+fn cancel_tasks(mut tree: MutexGuard<Tree<Role, Cause>>, notices: Vec<Notice<Role>>) {
+    let mut causes = Vec::new();
+    for Notice { node, payload, .. } in notices {
+        if let Role::Task(task) = payload {
+            causes.push((task, tree.cause(node).cloned().flatten()));
+        }
+        // The task still has the hold for its body, so this leads to no further notice.
+        tree.release(node);
+    }
+    drop(tree);
+    for (task, cause) in causes {
+        host::cancel(task, cause.as_deref().unwrap_or("The scope was closed"));
+    }
+}
+
+/// `accepted` says whether the caller is a job of the scope or of one below it.
+fn applicant(state: State, accepted: bool) -> Applicant {
+    match (accepted, state) {
+        (false, _) => Applicant::New,
+        (true, State::Open | State::Draining) => Applicant::Accepted,
+        // The cleanup of a cancelled job.
+        (true, _) => Applicant::Running,
+    }
+}
+
+pub(crate) fn add_task(scope: i64, task: Handle, accepted: bool) -> std::result::Result<NodeId, Refusal> {
+    let mut tree = TREE.lock();
+    let applicant = applicant(tree.state(id(scope)), accepted);
+    tree.add_task(id(scope), if accepted { Role::TaskOfOwnJob } else { Role::Task(task) }, applicant)
+}
+
+pub(crate) fn full() -> Fault {
+    Fault::Limit(format!("Ironscope holds at most {MAX_NODES} scopes and tasks"))
 }
 
 fn cause(env: &mut EnvUnowned, message: &JString) -> Result<Cause> {
@@ -59,20 +125,15 @@ natives! {
     /// `parent` is zero for none. Returns the node, tagged with its notice if it starts cancelled.
     fn addScope(_, parent: i64, owns_pool: bool, max_calls: i32) -> i64 {
         let mut tree = TREE.lock();
-        let node = tree.add_scope((parent != 0).then(|| id(parent)), (), owns_pool, max_calls as u32);
-        let node = node.map_err(|_| Fault::Limit(format!("Ironscope holds at most {MAX_NODES} scopes and tasks")))?;
+        let node = tree.add_scope((parent != 0).then(|| id(parent)), Role::Scope, owns_pool, max_calls as u32);
+        let node = node.map_err(|_| full())?;
         Ok(tree.notices().next().map_or(tagged(node, 0), encode))
     }
 
     /// Returns zero if the call is admitted, or else one more than the reason's ordinal.
     fn beginCall(_, node: i64, accepted: bool) -> i32 {
         let mut tree = TREE.lock();
-        let applicant = match (accepted, tree.state(id(node))) {
-            (false, _) => Applicant::New,
-            (true, State::Open | State::Draining) => Applicant::Accepted,
-            // The cleanup of a cancelled job.
-            (true, _) => Applicant::Running,
-        };
+        let applicant = applicant(tree.state(id(node)), accepted);
         Ok(match tree.begin_call(id(node), applicant) {
             Ok(()) => 0,
             Err(Refusal::Closed) => 1,

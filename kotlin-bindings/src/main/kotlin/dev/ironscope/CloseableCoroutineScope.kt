@@ -4,6 +4,7 @@ import dev.ironscope.internal.CallFuture
 import dev.ironscope.internal.PoolDispatcher
 import dev.ironscope.internal.ScopeNode
 import dev.ironscope.internal.Shutdown
+import dev.ironscope.internal.awaitNative
 import dev.ironscope.internal.offload
 import dev.ironscope.internal.snapshotOf
 import kotlinx.coroutines.CancellationException
@@ -114,6 +115,24 @@ public abstract class CloseableCoroutineScope internal constructor(
      * The result of a block that runs on is then dropped, and its failure goes to the scope's exception handler.
      */
     public fun <T> offloadAsync(block: Callable<T>): CompletableFuture<T> = CallFuture(node, block).start()
+
+    /**
+     * Starts work in your own JNI library as a child of this scope, and returns the bytes that it ends with.
+     *
+     * [start] runs at once on the caller's thread, and must not block. It passes its two arguments to a native method,
+     * which registers the task through `ironscope.h` or the crate `ironscope-ffi` before it returns.
+     *
+     * The caller's cancellation and the scope's both reach the task. This waits for the task's end even then, and still
+     * returns a result or throws a failure. If [start] throws, the task is cancelled, and this throws the same after it
+     * has ended. [shutdown] waits for the task, and [dump] shows it under [name].
+     *
+     * @throws NativeTaskException if the task fails.
+     * @throws ScopeRejectedException if the scope refuses the task, as it would [offload], or if it stops the task of
+     * a caller that is not cancelled itself.
+     * @throws IllegalStateException if [start] returns with the task unregistered.
+     */
+    public suspend fun awaitNative(name: String, start: (api: Long, task: Long) -> Unit): ByteArray =
+        node.awaitNative(name, start)
 
     /**
      * Lets accepted work finish, and then closes this scope and those below it.

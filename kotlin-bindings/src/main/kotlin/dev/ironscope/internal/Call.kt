@@ -213,12 +213,7 @@ internal class Call<T>(
 
     private fun rejection(reason: Reason, cause: Throwable?): ScopeRejectedException {
         if (!(state has RUNNING)) node.calls.refused.incrementAndGet()
-        val why = when (reason) {
-            Reason.CLOSED -> if (node.scope.scopeClosed) "is closed" else "is cancelled"
-            Reason.SHUTTING_DOWN -> "is shutting down"
-            Reason.QUEUE_FULL -> "has its limit of ${node.maxCalls} running and queued calls"
-        }
-        return ScopeRejectedException("Scope ${quote(node.name)} $why", reason, cause)
+        return node.rejection(reason, cause)
     }
 
     private fun set(bits: Int, unless: Int): Boolean {

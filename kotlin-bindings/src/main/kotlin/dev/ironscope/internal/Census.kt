@@ -10,7 +10,7 @@ import kotlinx.coroutines.Job
 
 // Looks at running work without stopping it, so the parts of a snapshot are from slightly different moments.
 
-/** A scope's own unfinished jobs and calls, but for those in [except], with the largest group first. */
+/** A scope's own unfinished jobs, calls and native tasks, but for those in [except], with the largest group first. */
 internal fun workOf(node: ScopeNode, except: Set<Any> = emptySet()): List<WorkGroup> {
     val counts = LinkedHashMap<Triple<Kind, String?, WorkGroup.State>, Int>()
     for (root in node.jobs) {
@@ -26,6 +26,9 @@ internal fun workOf(node: ScopeNode, except: Set<Any> = emptySet()): List<WorkGr
     for (call in node.callsIfAny?.all().orEmpty()) {
         val status = call.status?.takeIf { call !in except } ?: continue
         counts.merge(Triple(Kind.CALL, call.context[CoroutineName]?.name, status), 1, Int::plus)
+    }
+    node.nativeTasks?.forEach { task ->
+        task.status?.let { counts.merge(Triple(Kind.NATIVE_TASK, task.name, it), 1, Int::plus) }
     }
     return counts.map { (key, count) -> WorkGroup(node.name, key.first, key.second, key.third, count) }
         .sortedByDescending { it.count }

@@ -27,6 +27,9 @@ internal object Native {
 
     @JvmStatic external fun nextStep(worker: Long, yielded: Int): Long
 
+    // rust/jni/src/tasks.rs
+    @JvmStatic external fun bindTasks(tasks: Class<*>, keepAlive: Long): Long
+
     // rust/jni/src/timers.rs
     @JvmStatic external fun setUpTimers(shards: Int, keepAlive: Long)
 

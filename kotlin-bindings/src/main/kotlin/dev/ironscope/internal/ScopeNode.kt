@@ -61,6 +61,9 @@ internal class ScopeNode(
 
     @Volatile private var openCalls: Calls? = null
 
+    /** Null until the first native task. */
+    @Volatile var nativeTasks: MutableSet<NativeTask>? = null
+
     val state: ScopeSnapshot.State get() = ScopeSnapshot.State.entries[Native.state(id)]
 
     val calls: Calls get() = openCalls ?: makeCalls()
@@ -204,6 +207,7 @@ internal class ScopeNode(
         for (job in jobs) job.cancel(cause)
         // A call that our own jobs made is cancelled through them, or is part of their cleanup.
         calls?.forEach { if (!owns(it.context)) reporting { it.cancel(cause, byOwner = true) } }
+        nativeTasks?.forEach { reporting(it::ownerCancelled) }
     }
 
     private fun recordCancelled() {

@@ -4,6 +4,7 @@
 use std::ffi::c_void;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 
+use jni::errors::JniError;
 use jni::objects::{JByteArray, JClass, JIntArray, JLongArray, JString};
 use jni::strings::{JNIStr, JNIString};
 use jni::{Env, EnvUnowned, NativeMethod, Outcome, jni_str};
@@ -24,6 +25,8 @@ impl From<jni::errors::Error> for Fault {
     fn from(error: jni::errors::Error) -> Self {
         match error {
             jni::errors::Error::JavaException => Self::Pending,
+            // The jni crate catches the JVM's own error.
+            jni::errors::Error::JniCall(JniError::NoMemory) => Self::Limit("Java heap space".into()),
             other => Self::Internal(other.to_string()),
         }
     }

@@ -10,6 +10,9 @@ use crate::boundary::{Fault, Result, with_env};
 /// The most timers that one call expires, and the least length of its array.
 const BATCH: usize = 256;
 
+/// Linux lets a timed sleep run this much over, and nearly always does, so the keeper asks for that much less.
+const TIMER_SLACK: u64 = if cfg!(target_os = "linux") { 50_000 } else { 0 };
+
 static TIMERS: OnceCell<Timers> = OnceCell::new();
 
 fn timers() -> Result<&'static Timers> {
@@ -52,7 +55,9 @@ natives! {
 
     /// Returns how long to sleep, or -1 to retire.
     fn planTimers(_) -> i64 {
-        Ok(timers()?.plan(clock::now()).map_or(-1, |time| time.min(i64::MAX as u64) as i64))
+        let Some(time) = timers()?.plan(clock::now()) else { return Ok(-1) };
+        let asked = if time == 0 { 0 } else { time.saturating_sub(TIMER_SLACK).max(1) };
+        Ok(asked.min(i64::MAX as u64) as i64)
     }
 
     fn rouseFailed(_, rouse: i32) -> () {

@@ -7,10 +7,9 @@ use crate::engine::sync::{Ordering::Relaxed, yield_now};
 /// How long a worker waits for a task before it sleeps: about what a sleep and a wake-up take.
 const SPIN: Nanos = 50 * MICROSECOND;
 /// For this long it keeps its core, since yielding takes longer than a reply from another core.
-const TIGHT_SPIN: Nanos = 3 * MICROSECOND;
-/// If this many spins in a row pay only after a yield, the worker probably shares its core with the
-/// thread it waits for. It then sleeps once, since the system wakes a sleeper on an idle core.
-const CROWDED: u32 = 32;
+const TIGHT_SPIN: Nanos = 4 * MICROSECOND;
+/// While only yielding pays, as when it shares a core with the thread it waits for, it tries that one time in so many.
+const TIGHT_RETRY: u32 = 16;
 /// Each spin in vain doubles the number that are skipped, up to half of this.
 const MAX_PENALTY: u32 = 127;
 
@@ -43,7 +42,7 @@ impl Patience {
             self.spins_to_skip -= 1;
             return None;
         }
-        let tight = if self.yielding < 2 || self.yielding.is_power_of_two() { TIGHT_SPIN } else { 0 };
+        let tight = if self.yielding < 2 { TIGHT_SPIN } else { 0 };
         // A model's time stands still.
         (!cfg!(loom) && !pool.spinning.swap(true, Relaxed)).then(|| Spin { began: clock::now(), tight, yielded: false })
     }
@@ -52,10 +51,7 @@ impl Patience {
         pool.spinning.store(false, Relaxed);
         self.penalty = if paid { 0 } else { MAX_PENALTY.min(self.penalty * 2 + 1) };
         self.spins_to_skip = self.penalty / 2;
-        self.yielding = if paid && spin.yielded { self.yielding + 1 } else { 0 };
-        if self.yielding == CROWDED {
-            (self.yielding, self.spins_to_skip) = (0, 1);
-        }
+        self.yielding = if paid && spin.yielded { self.yielding % TIGHT_RETRY + 1 } else { 0 };
     }
 
     /// Drops back from a thread that is streaming tasks in. Right on its heels, the two would pass the

@@ -15,6 +15,7 @@
 //!
 //! 1. Every descendant of a cancelled node is cancelled, and of a closed node closed. A walk may
 //!    therefore skip a subtree whose root has the mark, which makes all cancelling linear in total.
+//!    The exception is a *shielded* task: no mark passes from its parent to it.
 //! 2. A node's cause is set once.
 //! 3. A node's *holds* count its unfinished own work: calls, tasks, and whatever the host registers.
 //! 4. Each notice that asks for action carries a hold, which the host releases when it has acted.
@@ -78,9 +79,19 @@ impl<P: Clone, C: Clone + Default> Tree<P, C> {
         let above = self.admitting(parent, applicant)?;
         let Node { cause, closed, .. } = &self.nodes[above];
         let task = Node { holds: 1, cause: cause.clone(), closed: *closed, ..Node::new(Kind::Task, payload) };
-        let index = self.insert(Some(above), task)?;
-        self.nodes[above].holds += 1;
-        Ok(self.id(index))
+        self.insert_task(above, task)
+    }
+
+    /// Adds a task with no parent. It starts with one hold, for its body.
+    pub fn add_root_task(&mut self, payload: P) -> Result<NodeId, Refusal> {
+        self.insert(None, Node { holds: 1, ..Node::new(Kind::Task, payload) }).map(|index| self.id(index))
+    }
+
+    /// Adds a task that its parent waits for, but whose parent's cancellation does not reach it.
+    /// Only a parent that is gone refuses it.
+    pub fn add_shielded_task(&mut self, parent: NodeId, payload: P) -> Result<NodeId, Refusal> {
+        let above = self.admitting(parent, Applicant::Running)?;
+        self.insert_task(above, Node { holds: 1, shielded: true, ..Node::new(Kind::Task, payload) })
     }
 
     /// Admits a blocking call, which holds the scope until [`Tree::end_call`].
@@ -163,8 +174,12 @@ impl<P: Clone, C: Clone + Default> Tree<P, C> {
 
     /// Whether `id` is `root` or lies below it.
     pub fn is_within(&self, id: NodeId, root: NodeId) -> bool {
-        let mut path = std::iter::successors(self.find(id), |&index| self.nodes[index].parent);
-        self.find(root).is_some_and(|root| path.any(|index| index == root))
+        self.path(id).any(|id| id == root)
+    }
+
+    /// The node, its parent, and so on up to its root.
+    pub fn path(&self, id: NodeId) -> impl Iterator<Item = NodeId> + '_ {
+        std::iter::successors(self.find(id), |&index| self.nodes[index].parent).map(|index| self.id(index))
     }
 
     /// The node and all below it with their depths, parents first, then children from the oldest.
@@ -197,9 +212,12 @@ impl<P: Clone, C: Clone + Default> Tree<P, C> {
         let mut next = Some(root);
         while let Some(index) = next {
             let node = &mut self.nodes[index];
-            let (cancels, closes) = (node.cause.is_none(), close && !node.closed);
-            node.cause.get_or_insert_with(|| cause.clone());
-            node.closed |= close;
+            let reached = index == root || !node.shielded;
+            let (cancels, closes) = (reached && node.cause.is_none(), reached && close && !node.closed);
+            if cancels {
+                node.cause = Some(cause.clone());
+            }
+            node.closed |= closes;
             // Invariant 1: if this node had the marks already, so has all below it.
             let below = node.newest.filter(|_| cancels || closes);
             match (cancels, closes && node.kind == Kind::Scope) {
@@ -236,6 +254,12 @@ impl<P: Clone, C: Clone + Default> Tree<P, C> {
     /// A node's children, from the newest.
     fn children(&self, index: u32) -> impl Iterator<Item = u32> + '_ {
         std::iter::successors(self.nodes[index].newest, |&child| self.nodes[child].older)
+    }
+
+    fn insert_task(&mut self, parent: u32, task: Node<P, C>) -> Result<NodeId, Refusal> {
+        let index = self.insert(Some(parent), task)?;
+        self.nodes[parent].holds += 1;
+        Ok(self.id(index))
     }
 
     fn insert(&mut self, parent: Option<u32>, node: Node<P, C>) -> Result<u32, Refusal> {

@@ -55,6 +55,22 @@ fn a_pool_ends_after_its_scopes_work_and_children() {
 }
 
 #[test]
+fn a_shielded_task_is_awaited_and_only_cancelled_by_name() {
+    let mut tree = Named::default();
+    let app = scope(&mut tree, None, "app");
+    tree.add_task(app, "older", Applicant::New).unwrap();
+    let shield = tree.add_shielded_task(app, "shield").unwrap();
+    let inner = tree.add_task(shield, "inner", Applicant::New).unwrap();
+    tree.close(app, "closed");
+    assert_eq!(run(&mut tree), [("app", CancelAndClose), ("older", Cancel)]);
+    let late = tree.add_shielded_task(app, "late").unwrap();
+    assert_eq!([shield, inner, late].map(|id| tree.state(id)), [State::Open; 3]);
+    assert_eq!(tree.path(inner).collect::<Vec<_>>(), [inner, shield, app]);
+    tree.cancel(shield, "by name");
+    assert_eq!(run(&mut tree), [("shield", Cancel), ("inner", Cancel)]);
+}
+
+#[test]
 fn a_stale_id_matches_nothing_and_its_children_start_closed() {
     let mut tree = Named::default();
     let old = scope(&mut tree, None, "old");

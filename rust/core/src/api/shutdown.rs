@@ -1,0 +1,130 @@
+//! Times the engine's drain, and reports on it.
+
+use std::fmt;
+use std::sync::Arc;
+use std::time::Duration;
+
+use tokio::time::timeout;
+
+use super::lexical::Shield;
+use super::node::{Node, Role};
+use super::snapshot::Snapshot;
+use crate::engine::clock::Nanos;
+use crate::engine::tree::NodeId;
+
+/// How a [shutdown](crate::CloseableScope::shutdown) went. `Display` gives an account for a log.
+///
+/// ```
+/// use std::time::Duration;
+/// # #[tokio::main(flavor = "current_thread")] async fn main() {
+/// let feed = ironscope::CloseableScope::new("feed");
+/// feed.launch(std::future::pending());
+/// let report = feed.shutdown(Duration::from_millis(1), Duration::from_secs(60)).await;
+/// assert!(report.is_terminated());
+/// assert_eq!(report.cancelled().unwrap().tasks(), 1);
+/// # }
+/// ```
+#[derive(Clone, Debug)]
+#[must_use = "work may still be running"]
+pub struct ShutdownReport {
+    cancelled: Option<Snapshot>,
+    still_running: Option<Snapshot>,
+}
+
+impl ShutdownReport {
+    /// Whether all work has ended. Unless the caller was part of it, so have the scopes' own threads.
+    pub fn is_terminated(&self) -> bool {
+        self.still_running.is_none()
+    }
+
+    /// What was unfinished when the grace ran out, if anything was.
+    pub fn cancelled(&self) -> Option<&Snapshot> {
+        self.cancelled.as_ref()
+    }
+
+    /// What was left when the time for cleanup ran out, if anything was.
+    pub fn still_running(&self) -> Option<&Snapshot> {
+        self.still_running.as_ref()
+    }
+}
+
+impl fmt::Display for ShutdownReport {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(if self.is_terminated() { "all work has ended" } else { "some work has not ended" })?;
+        for (heading, snapshot) in [("cancelled", &self.cancelled), ("still running", &self.still_running)] {
+            if let Some(snapshot) = snapshot {
+                write!(f, "\n{heading}:\n{snapshot}")?;
+            }
+        }
+        Ok(())
+    }
+}
+
+pub(super) async fn shutdown(scope: &Node, grace: Duration, cleanup: Duration) -> ShutdownReport {
+    let owner = scope.owner();
+    let excuse = Excuse::for_caller(scope);
+    let _closer = Closer(scope);
+    let done = if excuse.is_some() { &owner.settled } else { &owner.ended };
+    // The deadline is kept here, on tokio's clock, which tests can pause.
+    scope.change(|tree| tree.shutdown(scope.id(), Nanos::MAX));
+    let mut still_running = None;
+    if timeout(grace, done.wait()).await.is_err() {
+        if let Some(overdue) = Some(Snapshot::of(scope)).filter(Snapshot::has_work) {
+            let _first_stays = owner.overdue.set(overdue);
+        }
+        scope.close("did not finish within its shutdown's grace");
+        if timeout(cleanup, done.wait()).await.is_err() {
+            still_running = Some(Snapshot::of(scope)).filter(|_| !done.initialized());
+        }
+    }
+    ShutdownReport { cancelled: owner.overdue.get().cloned(), still_running }
+}
+
+struct Closer<'a>(&'a Node);
+
+impl Drop for Closer<'_> {
+    fn drop(&mut self) {
+        self.0.close("was closed by a shutdown that was dropped");
+    }
+}
+
+/// Keeps a shutdown from waiting for, or dropping, the task that called it.
+struct Excuse {
+    /// The closeable scope nearest above the caller, and its child on the way there.
+    scope: NodeId,
+    task: Arc<Node>,
+    _shield: Shield,
+}
+
+impl Excuse {
+    fn for_caller(closing: &Node) -> Option<Self> {
+        let caller = Node::current()?;
+        let (scope, task) = closing.change(|tree| {
+            let path = caller.is_within(tree, closing).then(|| tree.path(caller.id()))?;
+            let below = path.filter_map(|id| tree.payload(id)).take_while(|it| !matches!(it.role, Role::Closeable(_)));
+            let task = Arc::clone(below.last()?);
+            let scope = tree.path(task.id()).nth(1)?;
+            // The task has one hold on its scope, however many shutdowns it awaits.
+            let mut state = task.state.lock();
+            state.shutdowns += 1;
+            if state.shutdowns == 1 {
+                tree.excuse(scope);
+            }
+            drop(state);
+            Some((scope, task))
+        })?;
+        Some(Self { scope, task, _shield: Shield::around_current() })
+    }
+}
+
+impl Drop for Excuse {
+    fn drop(&mut self) {
+        self.task.change(|tree| {
+            let mut state = self.task.state.lock();
+            state.shutdowns -= 1;
+            if state.shutdowns == 0 && tree.hold(self.scope) {
+                tree.release_excused(self.scope);
+            }
+        });
+    }
+}

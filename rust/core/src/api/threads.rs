@@ -1,0 +1,140 @@
+//! Standard threads for the engine's scheduler.
+
+use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::sync::{Arc, LazyLock};
+use std::thread::{self, JoinHandle, Thread};
+use std::time::Duration;
+
+use tokio::runtime::Handle;
+
+use super::node::{Node, Role};
+use crate::engine::clock::{self, Nanos};
+use crate::engine::pool::{Config, Pool, Signal, Step, WATCH_PERIOD};
+use crate::engine::sync::Mutex;
+
+const SHARED_THREADS: u32 = 512;
+const SHARED_KEEP_ALIVE: Nanos = 10_000_000_000;
+
+static SHARED: LazyLock<Arc<Threads>> =
+    LazyLock::new(|| Threads::new("ironscope", SHARED_THREADS, Some(SHARED_KEEP_ALIVE)));
+
+pub(super) trait Job: Send + Sync {
+    fn run(&self);
+}
+
+pub(super) struct Threads {
+    pub pool: Arc<Pool<Arc<dyn Job>>>,
+    name: String,
+    by_slot: Box<[Mutex<Option<Thread>>]>,
+    /// The threads to join at the end. `None` for a pool whose threads retire.
+    started: Option<Mutex<Vec<JoinHandle<()>>>>,
+    /// Whether the system refused a thread, and no retry is under way.
+    refused: AtomicBool,
+}
+
+impl Threads {
+    pub(super) fn new(name: &str, threads: u32, keep_alive: Option<Nanos>) -> Arc<Self> {
+        static CORES: LazyLock<usize> = LazyLock::new(|| thread::available_parallelism().map_or(1, usize::from));
+        Arc::new(Self {
+            pool: Pool::new(Config { keep_alive, ..Config::new(threads, *CORES as u32) }),
+            // A thread's name cannot hold a NUL.
+            name: name.replace('\0', " "),
+            by_slot: (0..threads).map(|_| Mutex::default()).collect(),
+            started: keep_alive.is_none().then(Mutex::default),
+            refused: AtomicBool::new(false),
+        })
+    }
+
+    /// The pool that runs a scope's calls.
+    pub(super) fn of(scope: &Node) -> &Arc<Self> {
+        match &scope.role {
+            Role::Closeable(owner) => owner.threads.as_ref(),
+            _ => None,
+        }
+        .unwrap_or_else(|| &SHARED)
+    }
+
+    pub(super) fn submit(self: &Arc<Self>, job: Arc<dyn Job>, runtime: &Handle) {
+        let Ok(signal) = self.pool.submit(job) else { unreachable!("a call holds its scope, and so its pool") };
+        signal.into_iter().for_each(|signal| self.signal(signal));
+        // A worker that is refused a colleague runs the queue itself, so only submitters need to retry.
+        if self.refused.load(Relaxed) && self.refused.swap(false, Relaxed) {
+            runtime.spawn(Arc::clone(self).retry());
+        }
+    }
+
+    /// Tells the workers to end. Returns true if there never was one.
+    pub(super) fn end(&self) -> bool {
+        let unused = self.pool.end();
+        (0..self.by_slot.len()).for_each(|slot| self.unpark(slot));
+        unused
+    }
+
+    /// Blocks until the threads of a pool that is ending are gone.
+    pub(super) fn join(&self) {
+        let Some(started) = &self.started else { return };
+        loop {
+            // Read first: a worker that the pool counts may not be in the list yet.
+            let all_listed = self.pool.stats(0).threads == 0;
+            let next = started.lock().pop();
+            match next {
+                Some(thread) => drop(thread.join()),
+                None if all_listed => return,
+                None => thread::yield_now(),
+            }
+        }
+    }
+
+    fn signal(self: &Arc<Self>, signal: Signal) {
+        match signal {
+            Signal::Wake(slot) => self.unpark(slot as usize),
+            Signal::Start(slot) if self.start(slot).is_err() => {
+                let _watch = self.pool.signal_failed(signal);
+                self.refused.store(true, Relaxed);
+            }
+            // The watch times queues for stall reports, which this host does not make.
+            Signal::Start(_) | Signal::Watch => {}
+        }
+    }
+
+    async fn retry(self: Arc<Self>) {
+        loop {
+            tokio::time::sleep(Duration::from_nanos(WATCH_PERIOD)).await;
+            self.pool.watch(clock::now(), Nanos::MAX).0.into_iter().for_each(|signal| self.signal(signal));
+            if !self.refused.swap(false, Relaxed) {
+                return;
+            }
+        }
+    }
+
+    fn unpark(&self, slot: usize) {
+        self.by_slot[slot].lock().iter().for_each(Thread::unpark);
+    }
+
+    fn start(self: &Arc<Self>, slot: u32) -> std::io::Result<()> {
+        let threads = Arc::clone(self);
+        let mut started = self.started.as_ref().map(Mutex::lock);
+        let thread = thread::Builder::new().name(format!("{}-{}", self.name, slot + 1));
+        let thread = thread.spawn(move || threads.work(slot))?;
+        if let Some(started) = &mut started {
+            started.push(thread);
+        }
+        Ok(())
+    }
+
+    fn work(self: Arc<Self>, slot: u32) {
+        *self.by_slot[slot as usize].lock() = Some(thread::current());
+        let mut worker = self.pool.worker(slot).expect("a slot is started once at a time");
+        loop {
+            match worker.next() {
+                // Only the destructor of a late value can panic this far, and the panic hook has reported it.
+                Step::Run(job) => drop(catch_unwind(AssertUnwindSafe(move || job.run()))),
+                Step::Signal(signal) => self.signal(signal),
+                Step::Sleep(Some(nanos)) => thread::park_timeout(Duration::from_nanos(nanos)),
+                Step::Sleep(None) => thread::park(),
+                Step::Exit { .. } => return,
+            }
+        }
+    }
+}

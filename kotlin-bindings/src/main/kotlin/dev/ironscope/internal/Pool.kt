@@ -5,6 +5,7 @@ import java.lang.ref.Reference
 import java.time.Duration
 import java.util.concurrent.atomic.AtomicInteger
 import java.util.concurrent.atomic.AtomicLong
+import java.util.concurrent.atomic.AtomicReference
 import java.util.concurrent.atomic.AtomicReferenceArray
 import java.util.concurrent.locks.LockSupport
 
@@ -43,7 +44,8 @@ internal class Pool(val name: String, val size: Int, val shared: Boolean, briskP
     private val workers = AtomicReferenceArray<Worker>(size)
     private val handle: Long
 
-    @Volatile private var onEnded: Runnable? = null
+    /** It refers to the scope, so it is dropped once it is due. */
+    private val onEnded = AtomicReference<Runnable>()
 
     @Volatile private var endRequested = false
 
@@ -106,8 +108,8 @@ internal class Pool(val name: String, val size: Int, val shared: Boolean, briskP
 
     fun left(worker: Worker, last: Boolean) {
         if (shared) workers.compareAndSet(worker.slot, worker, null)
-        val onEnded = onEnded
-        if (!last || onEnded == null) return
+        if (!last) return
+        val onEnded = onEnded.getAndSet(null) ?: return
         // Only another thread can see this one dead.
         SharedPools.handlers.submit {
             threads().forEach { it.join() }
@@ -117,9 +119,10 @@ internal class Pool(val name: String, val size: Int, val shared: Boolean, briskP
 
     /** Refuses new tasks and lets the threads end. [onEnded] runs when none is alive. */
     fun end(onEnded: Runnable? = null) {
-        if (onEnded != null) this.onEnded = onEnded
+        if (onEnded != null) this.onEnded.set(onEnded)
         endRequested = true
-        if (native { Native.endPool(it) }) onEnded?.run() else threads().forEach(LockSupport::unpark)
+        val ended = native { Native.endPool(it) }
+        if (ended) this.onEnded.getAndSet(null)?.run() else threads().forEach(LockSupport::unpark)
     }
 
     fun threads(): List<Worker> = (0..<size).mapNotNull(workers::get)

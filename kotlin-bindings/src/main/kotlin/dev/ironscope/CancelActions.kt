@@ -19,6 +19,6 @@ import dev.ironscope.internal.currentTask
  * If the call is cancelled already, this throws and runs neither. Outside an offloaded call, it only runs [block].
  */
 public fun <T> withCancelAction(action: Runnable, block: () -> T): T {
-    val call = currentTask() as? Call<*> ?: return block()
+    val call = (currentTask() as? Call<*>)?.takeIf { it.isRunning } ?: return block()
     return call.withCancelAction(action, block)
 }

@@ -52,14 +52,10 @@ public abstract class CloseableCoroutineScope internal constructor(
     }
 
     /** Whether this scope or one above it has been closed. Its jobs may still be cleaning up. */
-    public val scopeClosed: Boolean get() = node.state >= ScopeSnapshot.State.CLOSED
+    public val scopeClosed: Boolean get() = hasReached(ScopeSnapshot.State.CLOSED)
 
     /** Whether this scope or one above it has been cancelled or closed. */
-    public val scopeCancelled: Boolean
-        get() {
-            node.adoptSubclassJob()
-            return node.state >= ScopeSnapshot.State.CANCELLED
-        }
+    public val scopeCancelled: Boolean get() = hasReached(ScopeSnapshot.State.CANCELLED)
 
     /**
      * Cancels this scope's jobs, then the scope, then the scopes below it, with [cause]. Only the first call acts.
@@ -193,6 +189,11 @@ public abstract class CloseableCoroutineScope internal constructor(
     }
 
     override fun toString(): String = node.toString()
+
+    private fun hasReached(state: ScopeSnapshot.State): Boolean {
+        node.adoptSubclassJob()
+        return node.state >= state
+    }
 
     private fun shutdownFor(grace: java.time.Duration, cleanup: java.time.Duration): Shutdown {
         require(!grace.isNegative) { "grace must not be negative, but is $grace" }

@@ -85,4 +85,6 @@ public class WorkerStack internal constructor(
     public val thread: String,
     /** Its whole stack, innermost first. */
     public val frames: List<StackTraceElement>,
-)
+) {
+    override fun toString(): String = draw(this)
+}

@@ -2,12 +2,14 @@ package dev.ironscope.internal
 
 import dev.ironscope.ScopeRejectedException
 import dev.ironscope.ScopeRejectedException.Reason
+import dev.ironscope.ScopeSnapshot
 import dev.ironscope.WorkGroup
 import kotlinx.coroutines.CancellationException
 import kotlinx.coroutines.Job
 import java.util.concurrent.atomic.AtomicIntegerFieldUpdater
 import kotlin.coroutines.Continuation
 import kotlin.coroutines.CoroutineContext
+import kotlin.coroutines.EmptyCoroutineContext
 
 private const val QUEUED = 1
 private const val RUNNING = 2
@@ -37,9 +39,9 @@ private const val EXCUSED = 256
  */
 internal class Call<T>(
     private val node: ScopeNode,
-    override val context: CoroutineContext,
+    override var context: CoroutineContext,
     private var block: (() -> T)?,
-    private val onLateResult: ((Result<T>) -> Unit)?,
+    private var onLateResult: ((Result<T>) -> Unit)?,
     private var interrupt: Boolean,
 ) : CoroutineTask,
     (Throwable?) -> Unit {
@@ -61,11 +63,11 @@ internal class Call<T>(
 
     @JvmField var newer: Call<*>? = null
 
-    /** How it shows in a dump; null when it is done. */
+    /** How it shows in a dump; null while it may yet be refused, and when it is done. */
     val status: WorkGroup.State?
         get() = state.let {
             when {
-                it has DONE -> null
+                it has DONE || !(it has QUEUED) -> null
                 it has LEFT -> WorkGroup.State.LEFT_BEHIND
                 it has CANCELLED -> WorkGroup.State.CANCELLING
                 it has RUNNING -> WorkGroup.State.ACTIVE
@@ -73,13 +75,16 @@ internal class Call<T>(
             }
         }
 
+    /** Whether its block has begun and not yet returned. */
+    val isRunning: Boolean get() = state and (RUNNING or RETURNED) == RUNNING
+
     /** Joins the scope, or throws. [leave] must follow either way. */
     fun enter() {
         node.calls.add(this)
         // The node clears this flag before it lists its calls, so it finds this one or this one finds it cleared.
         if (node.undisturbed && node.maxCalls == Int.MAX_VALUE) return
         var refusal = Native.beginCall(node.id, accepted = false)
-        if (refusal != 0 && node.owns(context)) refusal = Native.beginCall(node.id, accepted = true)
+        if (refusal != 0 && isAcceptedWork()) refusal = Native.beginCall(node.id, accepted = true)
         if (refusal != 0) throw rejection(Reason.entries[refusal - 1], null)
         if (!set(ADMITTED, unless = RETURNED)) node.family.follow(Native.endCall(node.id))
         if (!node.undisturbed) holdNode()
@@ -89,13 +94,25 @@ internal class Call<T>(
     fun start(caller: Continuation<T>) {
         this.caller = caller
         if (!set(QUEUED, unless = RETURNED)) throw failureFor(synchronized(this) { cancellation!! }, null)
-        node.calls.dispatch(this, node.scope)
+        try {
+            node.calls.dispatch(this, node.scope)
+        } catch (failure: Throwable) {
+            // If someone else has the call by now, they resume the caller.
+            if (withdraw()) throw failure
+        }
     }
 
     /** The caller has its outcome, or never got as far as queueing the call. */
     fun leave() {
-        if (set(RETURNED or DONE, unless = RUNNING or RETURNED)) giveBack()
+        withdraw()
         if (!(state has LEFT)) node.calls.remove(this)
+        if (state has RUNNING) return
+        // It may sit in a stuck pool's queue for long yet, and must not keep its request alive there.
+        block = null
+        onLateResult = null
+        caller = null
+        cancellation = null
+        context = EmptyCoroutineContext
     }
 
     override fun run() {
@@ -119,7 +136,9 @@ internal class Call<T>(
     }
 
     /** The caller's job is no longer active. */
-    override fun invoke(cause: Throwable?) = cancel(context[Job]!!.cancellation(), byOwner = false)
+    override fun invoke(cause: Throwable?) {
+        context[Job]?.let { cancel(it.cancellation(), byOwner = false) }
+    }
 
     fun cancel(cause: CancellationException, byOwner: Boolean, interrupt: Boolean = false) {
         val cancellation: Cancellation
@@ -179,9 +198,19 @@ internal class Call<T>(
         return leave
     }
 
-    /** For a call that will never run, and may sit in the queue for a while yet. */
+    /** Java's calls have no job to tell by, so for them it counts what this thread is working on. */
+    private fun isAcceptedWork(): Boolean {
+        if (node.owns(context)) return true
+        if (context[Job] != null || node.state != ScopeSnapshot.State.DRAINING) return false
+        val task = currentTask() ?: return false
+        return (task is Call<*> && task.status != null && task.isWithin(node)) ||
+            task.coroutine?.let(node::owns) == true
+    }
+
+    private fun withdraw() = set(RETURNED or DONE, unless = RUNNING or RETURNED).also { if (it) giveBack() }
+
+    /** For a call that will never run. */
     private fun giveBack() {
-        block = null
         if (state has ADMITTED) node.family.follow(Native.endCall(node.id))
         releaseNode(state)
     }
@@ -211,7 +240,12 @@ internal class Call<T>(
         else -> CancellationException(cancellation.cause.message, provoked)
     }
 
-    private fun rejection(reason: Reason, cause: Throwable?): ScopeRejectedException {
+    private fun rejection(reason: Reason, cause: Throwable?): Throwable {
+        // A caller that goes down with this scope is not healthy, even if its own cancellation has yet to reach it.
+        context[Job]?.let(node.family::cancelledOwnerOf)?.let { owner ->
+            val doom = owner.cause ?: node.cause ?: ScopeCancellation(owner.name, "was cancelled")
+            return if (cause == null || cause === doom) doom else CancellationException(doom.message, cause)
+        }
         if (!(state has RUNNING)) node.calls.refused.incrementAndGet()
         return node.rejection(reason, cause)
     }

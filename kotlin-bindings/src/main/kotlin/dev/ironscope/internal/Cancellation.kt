@@ -2,6 +2,7 @@ package dev.ironscope.internal
 
 import kotlinx.coroutines.CancellationException
 import java.io.InterruptedIOException
+import java.net.SocketException
 import java.nio.channels.ClosedByInterruptException
 import java.nio.channels.FileLockInterruptionException
 import java.util.concurrent.Semaphore
@@ -44,5 +45,7 @@ internal fun Throwable.stemsFromInterrupt(): Boolean = generateSequence(this) { 
     it is InterruptedException ||
         it is InterruptedIOException ||
         it is ClosedByInterruptException ||
-        it is FileLockInterruptionException
+        it is FileLockInterruptionException ||
+        // A virtual thread's socket has no type for it.
+        (it is SocketException && it.message == "Closed by interrupt")
 }

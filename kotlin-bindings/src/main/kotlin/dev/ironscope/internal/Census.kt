@@ -43,11 +43,16 @@ private val Job.status: WorkGroup.State
         else -> WorkGroup.State.QUEUED
     }
 
+/** The scopes from [root] down with their depths, parents first. */
+internal fun subtreeOf(root: ScopeNode): List<Pair<ScopeNode, Long>> {
+    val shape = Native.subtree(root.id)
+    return (shape.indices step 2).mapNotNull { at -> root.family.find(shape[at])?.let { it to shape[at + 1] } }
+        .ifEmpty { listOf(root to 0L) }
+}
+
 /** The tree from [root] down, in the shape that Rust gives. */
 internal fun snapshotOf(root: ScopeNode, except: Set<Any> = emptySet()): ScopeSnapshot {
-    val shape = Native.subtree(root.id)
-    val nodes = (shape.indices step 2).mapNotNull { at -> root.family.find(shape[at])?.let { it to shape[at + 1] } }
-        .ifEmpty { listOf(root to 0L) }
+    val nodes = subtreeOf(root)
     nodes.forEach { (node, _) -> node.adoptSubclassJob() }
     val pools = nodes.mapNotNullTo(HashSet()) { it.first.pool }.associateWith { it.metrics() }
     val threads = busyThreads(nodes.map { it.first }, pools.keys)

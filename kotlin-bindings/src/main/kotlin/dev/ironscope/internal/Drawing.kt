@@ -22,6 +22,8 @@ private class Branch(val text: String, val below: List<Branch> = emptyList(), va
 
 internal fun draw(snapshot: ScopeSnapshot): String = Drawing().branch(snapshot, 0, 0).toString("")
 
+internal fun draw(stack: WorkerStack): String = stackBranches(listOf(stack)).single().toString("")
+
 internal fun stallText(pool: Pool): String {
     val stacks = pool.threads().filter { it.task != null }.map(::stackOf)
     return Branch("No task has started for a while in ${pool.metrics()}", stackBranches(stacks)).toString("")
@@ -102,13 +104,16 @@ private fun frameLines(frames: List<StackTraceElement>): List<String> {
     val firstOwn = frames.indexOfFirst { frame -> jdkPackages.none(frame.className::startsWith) }
     val start = frames.indexOfFirst { it.className.startsWith("kotlin.coroutines.jvm.internal.") }
     val task = frames.subList(maxOf(firstOwn - 1, 0), if (start > firstOwn) start else frames.size)
-    val lines = task.filter { frame -> machinery.none(frame.className::startsWith) }.ifEmpty { task }.map {
+    val lines = task.filterNot(::isMachinery).ifEmpty { task }.map {
         val place = it.fileName?.let { file -> if (it.lineNumber > 0) "$file:${it.lineNumber}" else file }
         "at ${escape("${it.className}.${it.methodName}(${place ?: "unknown source"})")}"
     }
     val cut = lines.size - MAX_FRAMES
     return if (cut <= 1) lines else lines.take(MAX_FRAMES / 2) + "... $cut frames" + lines.takeLast(MAX_FRAMES / 2)
 }
+
+/** A slash marks a class that the JVM made up, such as a lambda's. */
+private fun isMachinery(frame: StackTraceElement) = '/' in frame.className || machinery.any(frame.className::startsWith)
 
 /** This scope and all below it. */
 internal fun ScopeSnapshot.flatten(): Sequence<ScopeSnapshot> = sequence {

@@ -1,5 +1,6 @@
 package dev.ironscope.internal
 
+import dev.ironscope.ScopeSnapshot
 import kotlinx.coroutines.CancellationException
 import kotlinx.coroutines.Job
 import java.util.ArrayDeque
@@ -73,6 +74,10 @@ internal class Family(private val root: ScopeNode) {
     /** The scope whose own job is [job]. */
     fun ownerOf(job: Job): ScopeNode? =
         if (root.jobs.any { it.job === job }) root else synchronized(this) { owners?.get(job) }
+
+    /** The scope, if any, whose cancellation has reached [job] or is on its way to it. */
+    fun cancelledOwnerOf(job: Job): ScopeNode? =
+        job.ancestry().mapNotNull(::ownerOf).firstOrNull { it.state >= ScopeSnapshot.State.CANCELLED }
 
     /**
      * Acts on the notices that a user's call has produced, before that call returns. They cancel with [cause], and

@@ -13,6 +13,7 @@ import kotlinx.coroutines.InternalCoroutinesApi
 import kotlinx.coroutines.Job
 import java.util.concurrent.TimeUnit.MILLISECONDS
 import kotlin.coroutines.Continuation
+import kotlin.coroutines.ContinuationInterceptor
 import kotlin.coroutines.CoroutineContext
 import kotlin.coroutines.jvm.internal.CoroutineStackFrame
 
@@ -78,6 +79,12 @@ internal fun Job.cancellation(): CancellationException = getCancellationExceptio
 
 /** Whether this job is a `withContext`, `coroutineScope` or the like, which runs as part of its caller. */
 internal val Job.isScoped: Boolean get() = this is CoroutineStackFrame
+
+/** Whether this is the event loop of a `runBlocking`, whose thread waits for the coroutines on it. */
+internal val ContinuationInterceptor.blocksItsThread: Boolean get() = javaClass.simpleName == "BlockingEventLoop"
+
+/** This job and those whose cancellation reaches it. */
+internal fun Job.ancestry(): Sequence<Job> = generateSequence(this) { it.parent }
 
 /** This job and all that wait for it: its ancestors, and callers that `withContext(NonCancellable)` cut off. */
 internal fun Job.lineage(): Set<Job> {

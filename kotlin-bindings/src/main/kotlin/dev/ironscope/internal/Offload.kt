@@ -42,9 +42,7 @@ internal suspend fun <T> ScopeNode.offload(
 internal class CallFuture<T>(private val node: ScopeNode, block: Callable<T>) :
     CompletableFuture<T>(),
     Continuation<T> {
-    /** The job that this thread is working for, by which a draining scope knows work that it has accepted. */
-    private val origin = if (node.undisturbed) null else currentTask()?.coroutine?.get(Job)
-    private var call: Call<T>? = Call(node, origin ?: EmptyCoroutineContext, block::call, null, interrupt = false)
+    private var call: Call<T>? = Call(node, EmptyCoroutineContext, block::call, null, interrupt = false)
 
     override val context: CoroutineContext get() = EmptyCoroutineContext
 
@@ -62,13 +60,7 @@ internal class CallFuture<T>(private val node: ScopeNode, block: Callable<T>) :
         val call = call!!
         this.call = null
         val failure = result.exceptionOrNull()
-        val delivered = if (failure ==
-            null
-        ) {
-            super.complete(result.getOrThrow())
-        } else {
-            super.completeExceptionally(failure)
-        }
+        val delivered = result.fold({ super.complete(it) }, { super.completeExceptionally(it) })
         call.leave()
         val expected = failure == null || failure is CancellationException || failure is ScopeRejectedException
         if (!delivered && !expected) node.report(failure)

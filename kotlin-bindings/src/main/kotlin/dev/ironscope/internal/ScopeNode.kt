@@ -64,6 +64,9 @@ internal class ScopeNode(
     /** Null until the first native task. */
     @Volatile var nativeTasks: MutableSet<NativeTask>? = null
 
+    /** Whether the shutdowns under way have been told of its cancelled work. */
+    @Volatile private var recorded = false
+
     val state: ScopeSnapshot.State get() = ScopeSnapshot.State.entries[Native.state(id)]
 
     val calls: Calls get() = openCalls ?: makeCalls()
@@ -75,7 +78,12 @@ internal class ScopeNode(
     init {
         NativeLoader.load()
         if (supplied != null) {
-            val job = SupervisorJob(supplied[Job])
+            // The tree passes an ancestor's cancellation down. As its job's child, this would hold up its drain.
+            val above = supplied[Job]?.takeUnless { job ->
+                parent != null &&
+                    family.ownerOf(job)?.let(parent::isWithin) == true
+            }
+            val job = SupervisorJob(above)
             context = supplied + job
             jobs = arrayOf(ScopeJob(this, job))
         }
@@ -93,9 +101,13 @@ internal class ScopeNode(
         for (job in builtIn) job.listen()
     }
 
-    fun close() = family.deliver(Native.close(id), closing = this)
+    fun close() {
+        adoptSubclassJob()
+        family.deliver(Native.close(id), closing = this)
+    }
 
     fun cancel(cause: CancellationException?) {
+        adoptSubclassJob()
         val reason = cause ?: ScopeCancellation(name, "was cancelled")
         family.deliver(Native.cancel(id, reason.message), reason)
     }
@@ -210,10 +222,17 @@ internal class ScopeNode(
         nativeTasks?.forEach { reporting(it::ownerCancelled) }
     }
 
+    /** Takes in the scopes below too, since cancelling this one's jobs ends their work before their own notices come. */
     private fun recordCancelled() {
-        if (workOf(this).isEmpty()) return
-        generateSequence(this) { it.parent }.flatMap { it.shutdowns.orEmpty() }.forEach { it.cancelling(this) }
+        if (recorded) return
+        for ((scope, _) in subtreeOf(this)) {
+            if ((scope !== this && scope.cause != null) || !scope.claimRecord() || workOf(scope).isEmpty()) continue
+            generateSequence(scope) { it.parent }.flatMap { it.shutdowns.orEmpty() }.forEach { it.cancelling(scope) }
+        }
     }
+
+    @Synchronized
+    private fun claimRecord(): Boolean = !recorded.also { recorded = true }
 
     private fun makeCalls(): Calls {
         adoptSubclassJob()

@@ -33,8 +33,12 @@ internal class Shutdown(private val node: ScopeNode, private val graceNanos: Lon
     suspend fun await(): ShutdownReport {
         val context = coroutineContext
         try {
-            excuse(context, (context[ContinuationInterceptor] as? PoolDispatcher)?.pool)
+            val dispatcher = context[ContinuationInterceptor]
+            val blocking = dispatcher?.blocksItsThread == true
+            if (blocking) excuseThisThread()
+            excuse(context, (dispatcher as? PoolDispatcher)?.pool)
             start()
+            if (blocking) finishIfAwaited()
             // The close cancels a caller inside the tree, who still wants the report.
             return if (caller.isEmpty()) awaitCancellably() else awaitDespiteCancellation(context[Job])
         } finally {
@@ -43,13 +47,10 @@ internal class Shutdown(private val node: ScopeNode, private val graceNanos: Lon
     }
 
     fun block(): ShutdownReport {
-        val task = currentTask()
         try {
-            (task as? Call<*>)?.takeIf { it.isWithin(node) }?.also(caller::add)?.excuse()
-            excuse(task?.coroutine, (Thread.currentThread() as? Worker)?.pool)
+            excuseThisThread()
             start()
-            // As from a subclass's close(): the tree is waiting for this very thread.
-            if (node.family.isDeliveringHere()) finish()
+            finishIfAwaited()
             return report.get()
         } catch (_: InterruptedException) {
             closeNow()
@@ -63,7 +64,7 @@ internal class Shutdown(private val node: ScopeNode, private val graceNanos: Lon
 
     fun future(): CompletableFuture<ShutdownReport> {
         start()
-        return report.copy().apply { whenComplete { _, failure -> if (failure != null) closeNow() } }
+        return outcome().apply { whenComplete { _, failure -> if (failure != null) closeNow() } }
     }
 
     /** A notice for this shutdown's scope has been acted on. */
@@ -83,6 +84,21 @@ internal class Shutdown(private val node: ScopeNode, private val graceNanos: Lon
     private val isInside get() = host != null || caller.isNotEmpty()
     private val hasEnded get() = node.state == State.TERMINATED || (node.settled && isInside)
 
+    /** The report, for a caller whose next steps must not run on a thread that the tree still needs for its notices. */
+    private fun outcome(): CompletableFuture<ShutdownReport> =
+        if (report.isDone) report.copy() else report.thenApplyAsync({ it }, { SharedPools.handlers.submit(it) })
+
+    /** As from a subclass's `close()`: the tree is waiting for this very thread. */
+    private fun finishIfAwaited() {
+        if (node.family.isDeliveringHere()) finish()
+    }
+
+    private fun excuseThisThread() {
+        val task = currentTask()
+        if (task is Call<*> && task.status != null && task.isWithin(node)) task.also(caller::add).excuse()
+        excuse(task?.coroutine, (Thread.currentThread() as? Worker)?.pool)
+    }
+
     private fun excuse(coroutine: CoroutineContext?, pool: Pool?) {
         node.adoptSubclassJob()
         val lineage = coroutine?.get(Job)?.lineage().orEmpty()
@@ -91,7 +107,8 @@ internal class Shutdown(private val node: ScopeNode, private val graceNanos: Lon
             caller.addAll(lineage)
             owner.jobs.first { it.job === job }.excuse(lineage)
         }
-        host = pool?.let { node.family.find(it.owner) }?.takeIf { it.isWithin(node) && Native.hold(it.id) }
+        if (pool == null) return
+        host = node.family.find(pool.owner)?.takeIf { it.isWithin(node) && Native.hold(it.id) }
         host?.let { node.family.follow(Native.excuse(it.id)) }
     }
 
@@ -104,6 +121,7 @@ internal class Shutdown(private val node: ScopeNode, private val graceNanos: Lon
             node.family.deliver(notices)
         }
         if (graceNanos == 0L) expire()
+        if (finished.get()) dropGraceTimer()
         // What happened before this began is not announced again.
         val state = node.state
         if (hasEnded) {
@@ -114,7 +132,7 @@ internal class Shutdown(private val node: ScopeNode, private val graceNanos: Lon
     }
 
     private suspend fun awaitCancellably(): ShutdownReport = try {
-        report.copy().await()
+        outcome().await()
     } catch (cancellation: CancellationException) {
         closeNow()
         finish()
@@ -122,8 +140,9 @@ internal class Shutdown(private val node: ScopeNode, private val graceNanos: Lon
     }
 
     private suspend fun awaitDespiteCancellation(job: Job?): ShutdownReport {
-        val hook = job?.onCancelling { closeNow() }
-        return withContext(NonCancellable) { report.await() }.also { hook?.dispose() }
+        // The caller's own scope closes in its turn, which must not cut short the drain of those after it.
+        val hook = job?.onCancelling { if (node.family.cancelledOwnerOf(job) == null) closeNow() }
+        return withContext(NonCancellable) { outcome().await() }.also { hook?.dispose() }
     }
 
     private fun closeNow() = node.family.deliver(Native.close(node.id))
@@ -139,11 +158,15 @@ internal class Shutdown(private val node: ScopeNode, private val graceNanos: Lon
         if (finished.get()) cleanupTimer.cancel()
     }
 
+    /** A caller that stops waiting early leaves the deadline in force. */
+    private fun dropGraceTimer() {
+        if (node.state >= State.CLOSED) graceTimer.cancel()
+    }
+
     private fun finish() {
         if (!finished.compareAndSet(false, true)) return
         try {
-            // A caller that stops waiting early leaves the deadline in force.
-            if (node.state >= State.CLOSED) graceTimer.cancel()
+            dropGraceTimer()
             cleanupTimer.cancel()
             node.unwatch(this)
             report.complete(ShutdownReport(cancelled.toList(), if (hasEnded) null else snapshotOf(node, caller)))

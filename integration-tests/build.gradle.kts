@@ -1,5 +1,19 @@
+import org.jetbrains.kotlin.gradle.dsl.ExplicitApiMode
+import org.jetbrains.kotlin.gradle.tasks.KotlinCompile
+
+val guide = sourceSets.create("guide")
+apply(from = "guide.gradle.kts")
+tasks.named<KotlinCompile>("compileGuideKotlin") { explicitApiMode = ExplicitApiMode.Disabled }
+
 dependencies {
+    "guideImplementation"(project(":kotlin-bindings"))
     testImplementation(project(":kotlin-bindings"))
+    testImplementation(libs.coroutines.debug)
+    testImplementation(libs.coroutines.slf4j)
+    testImplementation(libs.hikari)
+    testRuntimeOnly(libs.h2)
+    testRuntimeOnly(libs.slf4j.jdk14)
+    testRuntimeOnly(project(":examples:demo"))
 }
 
 /** Runs the compiled tests again, on another JDK and another version of kotlinx.coroutines. */
@@ -32,6 +46,7 @@ tasks.test {
 }
 pass(17, libs.coroutines.bom.middle).configure { useJUnitPlatform { excludeTags("slow") } }
 val newest = pass(25, libs.coroutines.bom.latest).get()
+newest.classpath += guide.output
 
 tasks.named<Test>("stress") {
     javaLauncher = newest.javaLauncher

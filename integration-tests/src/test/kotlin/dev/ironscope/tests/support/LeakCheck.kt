@@ -1,11 +1,17 @@
 package dev.ironscope.tests.support
 
+import dev.ironscope.DefaultCoroutineScope
 import org.junit.jupiter.api.extension.AfterEachCallback
 import org.junit.jupiter.api.extension.BeforeEachCallback
 import org.junit.jupiter.api.extension.ExtensionContext
 
 /** The native library's own counts, which are no part of the public API. */
 object NativeCounts {
+    init {
+        // Loads the library.
+        DefaultCoroutineScope().close()
+    }
+
     /** Scopes and native tasks in the tree. */
     val liveNodes: Long get() = read("liveNodes")
 
@@ -48,7 +54,8 @@ class LeakCheck :
         val SHARED =
             listOf(
                 "ironscope-(default|io|io-view|handler)-\\d+",
-                "ironscope-(timer|cleaner)",
+                "ironscope-timer",
+                "Cleaner-\\d+",
                 "DefaultDispatcher-worker-\\d+",
                 "kotlinx.coroutines.DefaultExecutor",
                 "ForkJoinPool.*",

@@ -12,7 +12,7 @@ import kotlin.time.Duration.Companion.seconds
 import kotlin.time.TimeSource
 
 /** How long a test waits for an event before it fails. Only a broken product or a frozen machine needs this long. */
-val PATIENCE: Duration = 60.seconds
+val PATIENCE: Duration = Integer.getInteger("ironscope.patienceSeconds", 60).seconds
 
 /** Suspends until [condition] holds, for events that offer no callback. */
 suspend fun eventually(what: String, condition: () -> Boolean) {

@@ -42,13 +42,18 @@ impl Cancellation {
 
     /// Runs `future`, or drops it as soon as the task is cancelled.
     pub async fn guard<F: Future>(&self, future: F) -> Result<F::Output, Cancelled> {
-        let (mut future, mut cancelled) = (pin!(future), pin!(self.0.wait()));
-        // A value that is ready goes first, so that it is not dropped.
-        poll_fn(|context| match future.as_mut().poll(context) {
-            Poll::Ready(value) => Poll::Ready(Ok(value)),
-            Poll::Pending => cancelled.as_mut().poll(context).map(|cause| Err(cause.clone())),
-        })
-        .await
+        // Assigned, not returned: Rust leaks a value that is being returned when a local's drop panics.
+        let outcome;
+        {
+            let (mut future, mut cancelled) = (pin!(future), pin!(self.0.wait()));
+            // A value that is ready goes first, so that it is not dropped.
+            outcome = poll_fn(|context| match future.as_mut().poll(context) {
+                Poll::Ready(value) => Poll::Ready(Ok(value)),
+                Poll::Pending => cancelled.as_mut().poll(context).map(|cause| Err(cause.clone())),
+            })
+            .await;
+        }
+        outcome
     }
 }
 

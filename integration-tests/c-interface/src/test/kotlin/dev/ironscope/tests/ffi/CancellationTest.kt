@@ -37,6 +37,18 @@ class CancellationTest : NativeFixture() {
     }
 
     @Test
+    fun `a cause that is no valid C string still arrives`() = scenario {
+        val cause = CancellationException("nul \u0000 half \uD800 é")
+        for (byOwner in listOf(false, true)) {
+            val owner = scope()
+            val awaited = awaiting(owner, Reaction.STOP_IN_CALLBACK)
+            if (byOwner) owner.clearJobs(cause) else awaited.caller.cancel(cause)
+            assertEquals("nul ? half ? é", Probe.lastCause().replace(Regex("\uFFFD+"), "?"))
+            assertTrue(awaited.outcome().isFailure)
+        }
+    }
+
+    @Test
     fun `a timeout stops the task`() = scenario {
         val owner = scope()
         assertFailsWith<TimeoutCancellationException> {

@@ -13,6 +13,7 @@ import dev.ironscope.bench.workloads.Workload
 import dev.ironscope.bench.workloads.asyncTree
 import dev.ironscope.bench.workloads.backlog
 import dev.ironscope.bench.workloads.blockingOffloads
+import dev.ironscope.bench.workloads.broadcast
 import dev.ironscope.bench.workloads.cancelledSleepers
 import dev.ironscope.bench.workloads.emptyOffloads
 import dev.ironscope.bench.workloads.emptyOffloadsFromDefault
@@ -21,9 +22,11 @@ import dev.ironscope.bench.workloads.hops
 import dev.ironscope.bench.workloads.launches
 import dev.ironscope.bench.workloads.lifecycleRows
 import dev.ironscope.bench.workloads.mergedFlows
+import dev.ironscope.bench.workloads.mixedSteps
 import dev.ironscope.bench.workloads.pingPong
 import dev.ironscope.bench.workloads.probes
 import dev.ironscope.bench.workloads.ring
+import dev.ironscope.bench.workloads.scatter
 import dev.ironscope.bench.workloads.shortDelays
 import dev.ironscope.bench.workloads.timeouts
 import dev.ironscope.bench.workloads.yields
@@ -64,6 +67,12 @@ internal object Rows {
             add(asyncTree(depth = 14).on(128))
             add(flows.on(128))
             for (size in listOf(1, 2, 16, 128)) (basic + largeRing + flows).forEach { add(it.on(size, EXTRA)) }
+
+            add(mixedSteps(every = 20).on(64))
+            add(mixedSteps(every = 1000).on(64))
+            add(scatter(tokens = 1000).on(CORES))
+            add(scatter(tokens = 50_000).on(CORES))
+            add(broadcast(subscribers = 32).on(CORES))
 
             addAll(offloadRows())
             addAll(scalingRows())

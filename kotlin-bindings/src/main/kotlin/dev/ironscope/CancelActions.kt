@@ -12,9 +12,9 @@ import dev.ironscope.internal.currentTask
  * withCancelAction(statement::cancel) { statement.executeQuery() }
  * ```
  *
- * [action] runs once, on another thread, and has finished before this returns. What it throws goes to the scope's
- * exception handler. The exception with which [block] answers it becomes the cause of the one that the caller of
- * `offload` gets.
+ * [action] runs once, on another thread with the caller's thread-context elements, and has finished before this returns.
+ * What it throws goes to the scope's exception handler. The exception with which [block] answers it becomes the cause of
+ * the one that the caller of `offload` gets.
  *
  * If the call is cancelled already, this throws and runs neither. Outside an offloaded call, it only runs [block].
  */

@@ -4,6 +4,7 @@ import dev.ironscope.internal.CallFuture
 import dev.ironscope.internal.PoolDispatcher
 import dev.ironscope.internal.ScopeNode
 import dev.ironscope.internal.Shutdown
+import dev.ironscope.internal.admit
 import dev.ironscope.internal.awaitNative
 import dev.ironscope.internal.offload
 import dev.ironscope.internal.snapshotOf
@@ -129,6 +130,16 @@ public abstract class CloseableCoroutineScope internal constructor(
      */
     public suspend fun awaitNative(name: String, start: (api: Long, task: Long) -> Unit): ByteArray =
         node.awaitNative(name, start)
+
+    /**
+     * Runs a suspending [block], such as a server's handling of a request, as one of this scope's jobs: [shutdown] waits
+     * for it, and [dump] shows it. It keeps the caller's dispatcher and context, and the caller's cancellation reaches it
+     * as well as the scope's. The caller waits until it has ended, and gets its result or its failure.
+     *
+     * @throws ScopeRejectedException if the scope is closed, cancelled or shutting down, or cancels [block]. For a caller
+     * that is a job of this scope or of one below it, this is a plain `coroutineScope`.
+     */
+    public suspend fun <T> admit(block: suspend CoroutineScope.() -> T): T = node.admit(block)
 
     /**
      * Lets accepted work finish, and then closes this scope and those below it.

@@ -174,7 +174,7 @@ internal class Call<T>(
     fun isWithin(scope: ScopeNode): Boolean = node.isWithin(scope)
 
     fun <R> withCancelAction(action: Runnable, block: () -> R): R {
-        val guard = CancelAction(action, node)
+        val guard = CancelAction(action, node, context)
         val actions = synchronized(this) {
             val cancellation = cancellation ?: Cancellation().also { cancellation = it }
             if (state has CANCELLED) throw failureFor(cancellation, null)

@@ -6,6 +6,7 @@ import java.net.SocketException
 import java.nio.channels.ClosedByInterruptException
 import java.nio.channels.FileLockInterruptionException
 import java.util.concurrent.Semaphore
+import kotlin.coroutines.CoroutineContext
 
 /** What only a [Call] that is cancelled, or has cancel actions, needs. The call's monitor guards it. */
 internal class Cancellation {
@@ -16,7 +17,11 @@ internal class Cancellation {
 }
 
 /** A user's way of ending a blocked call, such as `Statement.cancel()`. It may block too. */
-internal class CancelAction(private val action: Runnable, private val node: ScopeNode) : Runnable {
+internal class CancelAction(
+    private val action: Runnable,
+    private val node: ScopeNode,
+    private val context: CoroutineContext,
+) : Runnable {
     private var finished: Semaphore? = null
 
     fun start() {
@@ -30,7 +35,7 @@ internal class CancelAction(private val action: Runnable, private val node: Scop
     }
 
     override fun run() {
-        node.reporting { action.run() }
+        node.reporting { withThreadContext(context.threadElements(), context, action::run) }
         finished!!.release()
     }
 

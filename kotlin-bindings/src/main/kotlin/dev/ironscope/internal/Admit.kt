@@ -1,0 +1,45 @@
+package dev.ironscope.internal
+
+import dev.ironscope.ScopeRejectedException.Reason
+import dev.ironscope.ScopeSnapshot.State
+import kotlinx.coroutines.CancellationException
+import kotlinx.coroutines.CoroutineScope
+import kotlinx.coroutines.CoroutineStart
+import kotlinx.coroutines.Job
+import kotlinx.coroutines.NonCancellable
+import kotlinx.coroutines.coroutineScope
+import kotlinx.coroutines.currentCoroutineContext
+import kotlinx.coroutines.ensureActive
+import kotlinx.coroutines.isActive
+import kotlinx.coroutines.job
+import kotlinx.coroutines.launch
+import kotlinx.coroutines.withContext
+
+/** A job has one parent, here the scope. The caller gets the rest of a parent's part: it cancels, waits and throws. */
+internal suspend fun <T> ScopeNode.admit(block: suspend CoroutineScope.() -> T): T {
+    val context = currentCoroutineContext()
+    context.ensureActive()
+    adoptSubclassJob()
+    if (owns(context)) return coroutineScope(block)
+    if (!undisturbed && state != State.OPEN) throw refusal(null)
+
+    val caller = context[Job]
+    var outcome: Result<T>? = null
+    val work = scope.launch(context.minusKey(Job), CoroutineStart.UNDISPATCHED) {
+        // An undispatched start runs even a job that the scope has refused.
+        if (!isActive) return@launch
+        val self = coroutineContext.job
+        val hook = caller?.onCancelling { self.cancel(caller.cancellation()) }
+        outcome = runCatching { coroutineScope(block) }
+        hook?.dispose()
+    }
+    if (!work.isCompleted) withContext(NonCancellable) { work.join() }
+
+    return (outcome ?: throw refusal(null)).getOrElse { failure ->
+        val byScope = failure is CancellationException && work.isCancelled && caller?.isCancelled != true
+        throw if (byScope) refusal(failure) else failure
+    }
+}
+
+private fun ScopeNode.refusal(cause: Throwable?) =
+    rejection(if (state == State.DRAINING) Reason.SHUTTING_DOWN else Reason.CLOSED, cause)

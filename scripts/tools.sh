@@ -40,3 +40,8 @@ need_jdks() {
         grep -Eq "Language Version: +$version\b" <<<"$found" || conda_env "jdk-$version" "openjdk=$version"
     done
 }
+
+# PostgreSQL goes into the build folder: under root it runs as nobody, who may not enter root's home.
+need_postgresql() {
+    type -P initdb >/dev/null || TOOLS=$PWD/build conda_env postgresql postgresql
+}

@@ -1,0 +1,10 @@
+<configuration>
+    <appender name="console" class="ch.qos.logback.core.ConsoleAppender">
+        <encoder>
+            <pattern>%d{HH:mm:ss.SSS} %-5level [%thread] request=%X{request:--} %logger{0}: %msg%n</pattern>
+        </encoder>
+    </appender>
+    <root level="${log:-INFO}">
+        <appender-ref ref="console"/>
+    </root>
+</configuration>

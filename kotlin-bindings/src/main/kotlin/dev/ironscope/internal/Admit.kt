@@ -18,12 +18,12 @@ import kotlinx.coroutines.withContext
 /** A job has one parent, here the scope. The caller gets the rest of a parent's part: it cancels, waits and throws. */
 internal suspend fun <T> ScopeNode.admit(block: suspend CoroutineScope.() -> T): T {
     val context = currentCoroutineContext()
+    val caller = context[Job]
     context.ensureActive()
     adoptSubclassJob()
     if (owns(context)) return coroutineScope(block)
-    if (!undisturbed && state != State.OPEN) throw refusal(null)
+    if (!undisturbed && state != State.OPEN) throw refusal(caller, null)
 
-    val caller = context[Job]
     var outcome: Result<T>? = null
     val work = scope.launch(context.minusKey(Job), CoroutineStart.UNDISPATCHED) {
         // An undispatched start runs even a job that the scope has refused.
@@ -35,11 +35,14 @@ internal suspend fun <T> ScopeNode.admit(block: suspend CoroutineScope.() -> T):
     }
     if (!work.isCompleted) withContext(NonCancellable) { work.join() }
 
-    return (outcome ?: throw refusal(null)).getOrElse { failure ->
+    return (outcome ?: throw refusal(caller, null)).getOrElse { failure ->
         val byScope = failure is CancellationException && work.isCancelled && caller?.isCancelled != true
-        throw if (byScope) refusal(failure) else failure
+        throw if (byScope) refusal(caller, failure) else failure
     }
 }
 
-private fun ScopeNode.refusal(cause: Throwable?) =
-    rejection(if (state == State.DRAINING) Reason.SHUTTING_DOWN else Reason.CLOSED, cause)
+private fun ScopeNode.refusal(caller: Job?, cause: Throwable?): Throwable {
+    // A caller that goes down with this scope is not healthy, even if its own cancellation has yet to reach it.
+    caller?.let(family::cancelledOwnerOf)?.let { return it.cause ?: ScopeCancellation(it.name, "was cancelled") }
+    return rejection(if (state == State.DRAINING) Reason.SHUTTING_DOWN else Reason.CLOSED, cause)
+}

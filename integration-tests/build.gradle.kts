@@ -8,8 +8,10 @@ tasks.named<KotlinCompile>("compileGuideKotlin") { explicitApiMode = ExplicitApi
 dependencies {
     "guideImplementation"(project(":kotlin-bindings"))
     testImplementation(project(":kotlin-bindings"))
+    testImplementation(project(":kotlin-bindings:ironscope-junit"))
     testImplementation(libs.coroutines.debug)
     testImplementation(libs.coroutines.slf4j)
+    testImplementation(libs.coroutines.test)
     testImplementation(libs.hikari)
     testRuntimeOnly(libs.h2)
     testRuntimeOnly(libs.slf4j.jdk14)

@@ -1,9 +1,11 @@
 package dev.ironscope.tests.support
 
 import dev.ironscope.DefaultCoroutineScope
+import dev.ironscope.junit.IronscopeExtension
 import org.junit.jupiter.api.extension.AfterEachCallback
 import org.junit.jupiter.api.extension.BeforeEachCallback
 import org.junit.jupiter.api.extension.ExtensionContext
+import kotlin.time.toJavaDuration
 
 /** The native library's own counts, which are no part of the public API. */
 object NativeCounts {
@@ -28,26 +30,18 @@ object NativeCounts {
 class LeakCheck :
     BeforeEachCallback,
     AfterEachCallback {
-    private var threadsBefore = emptySet<Thread>()
+    private val extension = IronscopeExtension(PATIENCE.toJavaDuration()) { !SHARED.matches(it.plainName) }
     private var nodesBefore = 0L
 
     override fun beforeEach(context: ExtensionContext) {
-        threadsBefore = liveThreads()
+        extension.beforeEach(context)
         nodesBefore = NativeCounts.liveNodes
     }
 
     override fun afterEach(context: ExtensionContext) {
-        try {
-            awaitUntil("nothing is left") { leakedNodes() <= 0 && leakedThreads().isEmpty() }
-        } catch (timeout: AssertionError) {
-            val stacks = leakedThreads().map { "\n${it.name}\n    at ${it.stackTrace.joinToString("\n    at ")}" }
-            throw AssertionError("The test left ${leakedNodes()} native nodes, and the threads $stacks", timeout)
-        }
+        extension.afterEach(context)
+        awaitUntil("the tree is back to $nodesBefore native nodes") { NativeCounts.liveNodes <= nodesBefore }
     }
-
-    private fun leakedNodes() = NativeCounts.liveNodes - nodesBefore
-
-    private fun leakedThreads() = (liveThreads() - threadsBefore).filterNot { SHARED.matches(it.plainName) }
 
     private companion object {
         /** Threads that belong to the process rather than to a test. */

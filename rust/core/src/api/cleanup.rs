@@ -79,7 +79,7 @@ impl<T: Send + 'static> Guard<T> {
     fn place(&self) -> (Arc<Node>, Vec<oneshot::Receiver<()>>) {
         if let Some(task) = Node::current() {
             let node = Node::new(Arc::clone(&task.family), Role::Cleanup, self.site, None);
-            if node.attach(&mut task.family.tree.lock(), task.id(), true).is_ok() {
+            if node.attach(&mut task.family.tree.lock(), &task, true).is_ok() {
                 let earlier = task.state.lock().unwinding.as_mut().map(|it| std::mem::take(&mut it.earlier));
                 task.unwind_after(&node);
                 return (node, earlier.unwrap_or_default());

@@ -158,7 +158,7 @@ pub(super) async fn open(role: Role, site: Site, handler: Option<Handler>) -> Re
     let shielded = matches!(role, Role::NonCancellable);
     let family = Arc::clone(&parent.family).with_handler(handler);
     let node = Node::new(family, role, site, (!shielded).then(|| Arc::clone(&parent)));
-    let attached = node.attach(&mut parent.family.tree.lock(), parent.id(), shielded);
+    let attached = node.attach(&mut parent.family.tree.lock(), &parent, shielded);
     let Err(refusal) = attached else { return Ok(Claim(node)) };
     if refusal == Refusal::Closed {
         checkpoint(Some(&parent)).await?;

@@ -5,7 +5,7 @@
 //!
 //! # Invariants
 //!
-//! 1. A node's body (a future or a closure) has one hold on it, given back once the body has been dropped.
+//! 1. A node's body (a future or a closure) has one hold on it, given back after the body has been dropped.
 //! 2. A tree's lock is taken before a node's. No user code runs under either, destructors included.
 //! 3. Each failure ends in a `Result` or at a handler; `failure.rs` has the rules.
 
@@ -19,6 +19,7 @@ mod lexical;
 mod node;
 mod notices;
 mod offload;
+mod retiring;
 mod run;
 mod scope;
 mod shutdown;

@@ -12,6 +12,7 @@ use super::closeable::Owner;
 use super::error::{Error, ErrorKind};
 use super::failure::{Failures, Handler};
 use super::gate::Gate;
+use super::retiring::Retiring;
 use super::timeout::Deadline;
 use crate::engine::sync::Mutex;
 use crate::engine::tree::{self, Applicant, MAX_NODES, NodeId, Refusal};
@@ -56,6 +57,11 @@ impl Role {
         matches!(self, Self::Scope | Self::Supervisor | Self::NonCancellable | Self::Timeout(_))
     }
 
+    /// Whether it is one of the tasks that a [`Scope`](crate::Scope) starts.
+    pub(super) fn is_task(&self) -> bool {
+        matches!(self, Self::Launched | Self::Spawned)
+    }
+
     pub(super) fn supervises(&self) -> bool {
         matches!(self, Self::Supervisor | Self::Closeable(_))
     }
@@ -67,7 +73,11 @@ pub(super) struct Node {
     pub site: Site,
     /// The node whose future awaits this one and drops it when cancelled.
     pub enclosing: Option<Arc<Node>>,
+    /// A scope's, which its tasks share.
+    pub retiring: Option<Arc<Retiring>>,
     pub gate: Gate,
+    /// Whether it has ever had any. For a task, only its own body sets this.
+    pub has_children: AtomicBool,
     /// For a call: whether it holds a shield on its [`Node::nest`].
     pub shielding: AtomicBool,
     pub state: Mutex<State>,
@@ -91,8 +101,16 @@ pub(super) struct State {
 impl Node {
     /// A node that is in no tree yet.
     pub(super) fn new(family: Arc<Family>, role: Role, site: Site, enclosing: Option<Arc<Node>>) -> Arc<Self> {
-        let (gate, shielding, state, id) = Default::default();
-        Arc::new(Self { family, role, site, enclosing, gate, shielding, state, id })
+        let retiring = matches!(role, Role::Scope | Role::Supervisor | Role::Closeable(_)).then(Arc::default);
+        let (gate, has_children, shielding, state, id) = Default::default();
+        Arc::new(Self { family, role, site, enclosing, retiring, gate, has_children, shielding, state, id })
+    }
+
+    /// A task for this scope, which is in no tree yet.
+    pub(super) fn new_task(&self, role: Role, site: Site) -> Arc<Self> {
+        let (family, retiring) = (Arc::clone(&self.family), self.retiring.clone());
+        let (enclosing, gate, has_children, shielding, state, id) = Default::default();
+        Arc::new(Self { family, role, site, enclosing, retiring, gate, has_children, shielding, state, id })
     }
 
     pub(super) fn id(&self) -> NodeId {
@@ -104,8 +122,11 @@ impl Node {
     }
 
     /// Enters the tree below `parent`, whose cancellation reaches it unless it is `shielded`.
-    pub(super) fn attach(self: &Arc<Self>, tree: &mut Tree, parent: NodeId, shielded: bool) -> Result<(), Refusal> {
-        let node = Arc::clone(self);
+    pub(super) fn attach(self: &Arc<Self>, tree: &mut Tree, parent: &Node, shielded: bool) -> Result<(), Refusal> {
+        if !parent.has_children.load(Ordering::Relaxed) {
+            parent.has_children.store(true, Ordering::Relaxed);
+        }
+        let (node, parent) = (Arc::clone(self), parent.id());
         let id =
             if shielded { tree.add_shielded_task(parent, node) } else { tree.add_task(parent, node, Applicant::New) };
         id.map(|id| self.set_id(id))

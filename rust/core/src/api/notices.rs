@@ -5,6 +5,7 @@ use std::task::Waker;
 
 use super::error::Error;
 use super::node::{Node, Role, Tree};
+use super::retiring::Urgency;
 use crate::engine::tree::{Change, NodeId, Notice};
 
 /// What is left to do once the tree is unlocked.
@@ -33,7 +34,7 @@ impl Node {
         }
     }
 
-    /// Gives back the hold of the node's body.
+    /// Gives back a hold on the node.
     pub(super) fn release(&self) {
         self.change(|tree| tree.release(self.id()));
     }
@@ -41,7 +42,9 @@ impl Node {
     /// Marks the node as gone. Returns the parent, if a failure had put a hold on it.
     fn end(&self) -> Option<NodeId> {
         let mut state = self.state.lock();
-        state.gone = true;
+        if std::mem::replace(&mut state.gone, true) {
+            return None;
+        }
         let (waker, unwinding) = (state.waker.take(), state.unwinding.take());
         let held = state.failures.as_ref().and_then(|failures| failures.held);
         let orphan = self.take_orphan(&mut state);
@@ -66,16 +69,24 @@ impl Afterwards {
         let mut afterwards = Self::default();
         loop {
             let mut answered = Vec::new();
-            for notice in tree.notices() {
-                match notice.change {
-                    Change::Cancel | Change::CancelAndClose | Change::Close | Change::Drain => answered.push(notice),
-                    _ if afterwards.first.is_none() => afterwards.first = Some(notice),
-                    _ => afterwards.others.push(notice),
-                }
+            let mut notices = tree.notices();
+            while let Some(notice) = notices.next() {
+                let list = match notice.change {
+                    Change::Cancel | Change::CancelAndClose | Change::Close | Change::Drain => &mut answered,
+                    _ if afterwards.first.is_some() => &mut afterwards.others,
+                    _ => {
+                        afterwards.first = Some(notice);
+                        continue;
+                    }
+                };
+                list.reserve(1 + notices.len());
+                list.push(notice);
             }
+            drop(notices);
             if answered.is_empty() {
                 return afterwards;
             }
+            afterwards.wakers.reserve(answered.len());
             for Notice { node: id, change, payload: node } in answered {
                 if matches!(change, Change::Cancel | Change::CancelAndClose) {
                     let cause = tree.cause(id).cloned().flatten();
@@ -84,6 +95,7 @@ impl Afterwards {
                     node.gate.cancel();
                     afterwards.wakers.extend(state.waker.take());
                 }
+                node.sweep(tree, Urgency::AtTheLast);
                 tree.release(id);
             }
         }

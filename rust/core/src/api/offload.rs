@@ -68,7 +68,7 @@ fn admit(tree: &mut Tree, owner: &Node, call: &Arc<Node>) -> Result<(), Refusal>
         (true, _) => Applicant::Running,
     };
     tree.begin_call(owner.id(), applicant)?;
-    call.attach(tree, owner.id(), own).inspect_err(|_| tree.end_call(owner.id()))
+    call.attach(tree, owner, own).inspect_err(|_| tree.end_call(owner.id()))
 }
 
 impl<F, T> Call<F, T> {

@@ -6,6 +6,7 @@ use std::task::{Context, Poll};
 
 use super::error::{BoxError, Error};
 use super::node::Node;
+use super::retiring::Urgency;
 
 pin_project_lite::pin_project! {
     /// Polls the body until it ends or is cancelled, and then waits for the node's children.
@@ -63,22 +64,28 @@ impl<F: Future<Output = Result<T, BoxError>>, T> Future for Run<F, T> {
                     _ => {}
                 }
             }
-            end_body(node, this.body);
+            *this.finished = end_body(node, this.body);
         }
-        node.poll_gone(cx).map(|()| {
-            *this.finished = true;
-            this.value.take()
-        })
+        *this.finished = *this.finished || node.poll_gone(cx).is_ready();
+        if *this.finished { Poll::Ready(this.value.take()) } else { Poll::Pending }
     }
 }
 
 /// The body's destructors run as part of the node, so their cleanups and panics are the node's own.
-fn end_body<F>(node: &Arc<Node>, mut body: Pin<&mut Option<F>>) {
+/// Returns true if the node is known to have ended.
+fn end_body<F>(node: &Arc<Node>, mut body: Pin<&mut Option<F>>) -> bool {
     node.attempt(|| {
         body.set(None);
         Ok(())
     });
-    node.release();
+    if let Some(retiring) = node.retiring.as_ref().filter(|_| node.role.is_task()) {
+        return retiring.finish(node);
+    }
+    node.change(|tree| {
+        node.sweep(tree, Urgency::AtTheLast);
+        tree.release(node.id());
+    });
+    false
 }
 
 /// The right to a node's outcome. A failure that is not taken is passed on when this is dropped.

@@ -129,7 +129,7 @@ impl Scope {
         let cause = Error::cancelled("the scope's tasks were told to stop");
         self.0.change(|tree| {
             for (id, depth) in tree.subtree(self.0.id()) {
-                if depth == 1 && tree.payload(id).is_some_and(|it| matches!(it.role, Role::Launched | Role::Spawned)) {
+                if depth == 1 && tree.payload(id).is_some_and(|it| it.role.is_task()) {
                     tree.cancel(id, Some(cause.clone()));
                 }
             }

@@ -8,6 +8,7 @@ use tokio::time::timeout;
 
 use super::lexical::Shield;
 use super::node::{Node, Role};
+use super::retiring::Urgency;
 use super::snapshot::Snapshot;
 use crate::engine::clock::Nanos;
 use crate::engine::tree::NodeId;
@@ -104,6 +105,7 @@ impl Excuse {
             let below = path.filter_map(|id| tree.payload(id)).take_while(|it| !matches!(it.role, Role::Closeable(_)));
             let task = Arc::clone(below.last()?);
             let scope = tree.path(task.id()).nth(1)?;
+            Arc::clone(tree.payload(scope)?).sweep(tree, Urgency::AtOnce);
             // The task has one hold on its scope, however many shutdowns it awaits.
             let mut state = task.state.lock();
             state.shutdowns += 1;

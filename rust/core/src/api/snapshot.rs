@@ -84,7 +84,9 @@ impl Snapshot {
         drop(tree);
 
         let (mut groups, mut known, mut path) = (Vec::<Group>::new(), HashMap::new(), Vec::<usize>::new());
-        for (node, state, depth) in nodes {
+        // A finished task may wait a while to leave the tree.
+        let retired = |node: &Node| node.role.is_task() && node.state.lock().gone && !node.has_children.load(Relaxed);
+        for (node, state, depth) in nodes.into_iter().filter(|(node, ..)| !retired(node)) {
             path.truncate(depth as usize);
             let parent = path.last().copied();
             let group = *known.entry((parent, Label::of(&node, state))).or_insert_with_key(|(_, label)| {

@@ -40,8 +40,12 @@ impl<T: Send + 'static> Task<T> {
         F: Future<Output = Result<T, BoxError>> + Send + 'static,
     {
         let family = &scope.family;
-        let node = Node::new(Arc::clone(family), role, site, None);
-        let attached = node.attach(&mut family.tree.lock(), scope.id(), false);
+        let node = scope.new_task(role, site);
+        let attached = scope.change(|tree| {
+            node.attach(tree, scope, false)?;
+            scope.retiring.iter().for_each(|retiring| retiring.start(tree));
+            Ok(())
+        });
         Self(match attached {
             Ok(()) => {
                 let claim = Claim(Arc::clone(&node));

@@ -101,6 +101,21 @@ async fn d6_a_dump_groups_alike_work_and_keeps_names_on_their_line() {
     assert_eq!(lines, [r#"scope "app""#, odd, "  1000 x task at ", "    1000 x timeout at "]);
 }
 
+#[tokio::test(start_paused = true)]
+async fn any_number_of_finished_tasks_is_neither_shown_nor_waited_for() {
+    for tasks in [1, 31, 32, 33, 255, 256, 257, 1000] {
+        let app = CloseableScope::new("app");
+        for task in 0..2 * tasks {
+            app.launch(Log::default().after(1 + task % 2 * 10, ""));
+        }
+        sleep(5).await;
+        assert_eq!(app.dump().tasks() as u64, tasks);
+        let began = tokio::time::Instant::now();
+        assert!(app.shutdown(LONG, LONG).await.is_terminated());
+        assert_eq!(began.elapsed(), ms(6));
+    }
+}
+
 #[tokio::test]
 async fn a_deep_chain_is_dumped_and_shut_down_without_recursion() {
     let mut chain = vec![CloseableScope::new("link")];

@@ -7,15 +7,13 @@ set -euo pipefail
 cd "$(dirname "$0")/.."
 source scripts/tools.sh
 
-RUST=1.96.0 ZIG=0.15.2 ZIGBUILD=0.24.1 GLIBC=2.17 MAX_BYTES=1500000
+RUST=1.96.0 GLIBC=2.17 MAX_BYTES=1500000
 (($#)) || set -- {x86_64,aarch64}-{unknown-linux-gnu,unknown-linux-musl,apple-darwin} x86_64-pc-windows-gnu
 
 conda_env "rust-$RUST" "rust=$RUST" "rust-src=$RUST"
-conda_env python python=3.12 pip
-zig=$TOOLS/zig-$ZIG-$ZIGBUILD
-[[ -d $zig ]] || "$TOOLS/python/bin/python" -m pip install --quiet --target "$zig" "ziglang==$ZIG" "cargo-zigbuild==$ZIGBUILD"
+need_zig
 
-export PATH=$TOOLS/rust-$RUST/bin:$zig/bin:$zig/ziglang:$PATH RUSTC_BOOTSTRAP=1 MACOSX_DEPLOYMENT_TARGET=11.0
+export PATH=$TOOLS/rust-$RUST/bin:$PATH RUSTC_BOOTSTRAP=1 MACOSX_DEPLOYMENT_TARGET=11.0
 # Panic messages name source files, which should not tell where the library was built.
 flags=("--remap-path-prefix=$TOOLS/rust-$RUST/lib/rustlib/src=" "--remap-path-prefix=${CARGO_HOME:-$HOME/.cargo}=cargo")
 flags+=(-Ctarget-feature=-crt-static)

@@ -24,6 +24,15 @@ fetch_arm64() {
     chmod +x "$home/bin/java"
 }
 
+# Rust takes random bytes from a library of Windows 10 that Wine 8 lacks. An older one offers the same call.
+add_process_prng() {
+    need_zig
+    zig cc -target x86_64-windows-gnu -shared -ladvapi32 -o "$1" -x c - <<'END'
+unsigned char SystemFunction036(void *, unsigned);
+__declspec(dllexport) int ProcessPrng(void *bytes, unsigned long long count) { return SystemFunction036(bytes, count); }
+END
+}
+
 case ${1:-} in
 arm64)
     home=$TOOLS/arm64/usr/lib/jvm/java-17-openjdk-arm64
@@ -31,9 +40,11 @@ arm64)
     export JAVA=$home/bin/java
     ;;
 windows)
-    CONDA_SUBDIR=win-64 conda_env windows-jdk openjdk=21 --no-deps
+    CONDA_SUBDIR=win-64 conda_env windows-jdk openjdk=17 --no-deps
+    bin=$TOOLS/windows-jdk/Library/lib/jvm/bin
+    [[ -e $bin/bcryptprimitives.dll ]] || add_process_prng "$bin/bcryptprimitives.dll"
     export WINEPREFIX=$TOOLS/wine WINEDEBUG=-all JAVA=$TOOLS/windows-jdk/java
-    printf '#!/bin/sh\nexec wine "%s" "$@"\n' "$TOOLS/windows-jdk/Library/lib/jvm/bin/java.exe" >"$JAVA"
+    printf '#!/bin/sh\nexec wine "%s" "$@"\n' "$bin/java.exe" >"$JAVA"
     chmod +x "$JAVA"
     ;;
 *)

@@ -45,3 +45,13 @@ need_jdks() {
 need_postgresql() {
     type -P initdb >/dev/null || TOOLS=$PWD/build conda_env postgresql postgresql
 }
+
+# Puts zig and cargo-zigbuild on the path, from their makers' packages on PyPI.
+need_zig() {
+    local zig=0.15.2 zigbuild=0.24.1
+    local prefix=$TOOLS/zig-$zig-$zigbuild
+    conda_env python python=3.12 pip
+    [[ -d $prefix ]] ||
+        "$TOOLS/python/bin/python" -m pip install --quiet --target "$prefix" "ziglang==$zig" "cargo-zigbuild==$zigbuild"
+    PATH=$prefix/bin:$prefix/ziglang:$PATH
+}

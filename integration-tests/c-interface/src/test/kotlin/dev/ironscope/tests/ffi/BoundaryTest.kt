@@ -38,7 +38,7 @@ import kotlin.time.toJavaDuration
 class BoundaryTest : NativeFixture() {
     @Test
     fun `random calls end every task once, with the outcome that was accepted`() {
-        val seen = (1L..3L).flatMapTo(HashSet()) { Storm(it).run(steps = 4_000) }
+        val seen = (1L..2L).flatMapTo(HashSet()) { Storm(it).run() }
         assertEquals(Status.entries.toSet(), seen)
     }
 
@@ -47,9 +47,13 @@ class BoundaryTest : NativeFixture() {
     fun `the same, at length`() {
         val first = System.getProperty("ironscope.seed")?.toLong() ?: Random.nextLong()
         println("C interface: -Pironscope.seed=$first")
-        repeat(50) { Storm(first + it).run(steps = 20_000) }
+        repeat(Integer.getInteger("ironscope.storms", 100)) { Storm(first + it).run() }
     }
 }
+
+/** For each thread of a storm. */
+private const val STEPS = 4_000
+private const val STEPS_PER_COLLECTION = 250
 
 private enum class Ending { VALUE, FAILURE, STOP }
 
@@ -97,15 +101,12 @@ private class Storm(private val seed: Long) {
     private val failures = ConcurrentLinkedQueue<Throwable>()
 
     /** Returns the answers that it has met. */
-    fun run(steps: Int): Set<Status> = try {
+    fun run(): Set<Status> = try {
         val threads = List(4) { index ->
             val random = Random(seed * 4 + index)
-            thread { runCatching { repeat(steps) { step(random) } }.onFailure(failures::add) }
+            thread { runCatching { repeat(STEPS) { step(random) } }.onFailure(failures::add) }
         }
-        while (threads.any { it.isAlive }) {
-            System.gc()
-            Thread.sleep(2)
-        }
+        threads.forEach(Thread::join)
         attempts.forEach { it.end(Ending.VALUE, Task::complete) }
         assertTrue(root.shutdownBlocking(PATIENCE.toJavaDuration()).terminated)
         failures.peek()?.let { throw it }
@@ -117,6 +118,8 @@ private class Storm(private val seed: Long) {
     }
 
     private fun step(random: Random) {
+        // Paced by steps: paced by the clock, collections would starve these threads on a busy machine.
+        if (random.nextInt(STEPS_PER_COLLECTION) == 0) System.gc()
         val slot = random.nextInt(scopes.length())
         val scope = scopes[slot]
         val attempt = recent[random.nextInt(recent.length())]

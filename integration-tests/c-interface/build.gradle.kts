@@ -4,6 +4,7 @@ apply(from = rootProject.file("gradle/jni-libraries.gradle.kts"))
 
 dependencies {
     testImplementation(project(":kotlin-bindings"))
+    testImplementation(project(":kotlin-bindings:ironscope-junit"))
     testImplementation(project(":examples:native-tasks"))
 }
 

@@ -40,6 +40,11 @@ private val columns = listOf(
 
 /** Arguments: the number of rounds, the seconds for each run, and the seconds of warm-up for each contender. */
 fun main(args: Array<String>) {
+    // The servers' threads would keep a failed run alive.
+    Thread.currentThread().setUncaughtExceptionHandler { _, failure ->
+        failure.printStackTrace()
+        exitProcess(1)
+    }
     val (rounds, seconds, warmUp) = listOf(3, 4, 12).mapIndexed { at, default ->
         args.getOrNull(at)?.toInt() ?: default
     }
@@ -48,20 +53,21 @@ fun main(args: Array<String>) {
     val ports = contenders.mapValues { (_, open) ->
         val app = DefaultCoroutineScope("app")
         val database = open(postgres.url, app)
+        val server = embeddedServer(Netty, 0, "127.0.0.1") { service(app, database) }.start()
         runBlocking {
             database.store(NOTE, "A note")
-            embeddedServer(Netty, 0, "127.0.0.1") { service(app, database) }.start().engine.resolvedConnectors()[0].port
+            server.engine.resolvedConnectors()[0].port
         }
     }
     fun run(scenario: Scenario, port: Int, seconds: Int) = wrk(scenario, port, seconds).also {
         while (postgres.sleepers().isNotEmpty()) Thread.sleep(100)
     }
 
+    println("JDK ${Runtime.version()}, PostgreSQL ${postgres.column("show server_version")[0]}. Warming up.")
     // The rare paths first, so that they do not undo compiled code later.
     for (scenario in scenarios.drop(1)) for (port in ports.values) run(scenario, port, 1)
     repeat(3) { for (port in ports.values) run(scenarios[0], port, maxOf(1, warmUp / 3)) }
 
-    println("JDK ${Runtime.version()}, PostgreSQL ${postgres.column("show server_version")[0]}")
     println("Medians of $rounds runs of $seconds s, with the range in brackets.")
     for (scenario in scenarios) {
         val runs = ports.mapValues { ArrayList<List<Double>>() }

@@ -13,7 +13,7 @@ import kotlin.coroutines.EmptyCoroutineContext
  * @param name what dumps, reports and errors call this scope.
  * @param parent the scope that owns this one. Nothing of its context is inherited.
  * @param context added to the scope's own, such as an exception handler. A dispatcher in it replaces the pool, and a
- * `Job` becomes the parent of the scope's job.
+ * `Job` becomes the parent of the scope's job, unless it belongs to a scope above this one.
  */
 public open class DefaultCoroutineScope @JvmOverloads constructor(
     name: String = "DefaultCoroutineScope",

@@ -14,6 +14,7 @@ import dev.ironscope.tests.support.collectGarbageUntil
 import dev.ironscope.tests.support.ending
 import kotlinx.coroutines.CancellationException
 import kotlinx.coroutines.asContextElement
+import kotlinx.coroutines.asCoroutineDispatcher
 import kotlinx.coroutines.async
 import kotlinx.coroutines.cancel
 import kotlinx.coroutines.currentCoroutineContext
@@ -36,6 +37,7 @@ import java.nio.file.Path
 import java.nio.file.StandardOpenOption
 import java.util.concurrent.CompletableFuture
 import java.util.concurrent.CopyOnWriteArrayList
+import java.util.concurrent.Executor
 import java.util.concurrent.atomic.AtomicBoolean
 import kotlin.coroutines.Continuation
 import kotlin.coroutines.EmptyCoroutineContext
@@ -225,5 +227,12 @@ class OffloadTest : ScopeFixture() {
         }
         assertFailsWith<Boom> { withContext(brittle.asContextElement("value")) { scope.offload {} } }
         assertEquals(0, scope.metrics().activeCalls)
+    }
+
+    @Test
+    fun `a dispatcher that throws fails the call, and leaves nothing to wait for`() = scenario {
+        val scope = scope(context = Executor { throw Boom() }.asCoroutineDispatcher())
+        assertFailsWith<Boom> { scope.offload {} }
+        assertTrue(scope.shutdown(PATIENCE).isClean)
     }
 }

@@ -2,6 +2,7 @@ package dev.ironscope.tests.scopes
 
 import dev.ironscope.CloseableCoroutineScope
 import dev.ironscope.DefaultCoroutineScope
+import dev.ironscope.IoCoroutineScope
 import dev.ironscope.NativeDispatchers
 import dev.ironscope.ScopeRejectedException
 import dev.ironscope.tests.support.Boom
@@ -10,9 +11,13 @@ import dev.ironscope.tests.support.RecordingHandler
 import dev.ironscope.tests.support.ScopeFixture
 import dev.ironscope.tests.support.UncaughtExceptions
 import dev.ironscope.tests.support.chain
+import dev.ironscope.tests.support.described
 import dev.ironscope.tests.support.ending
 import dev.ironscope.tests.support.sleeper
+import dev.ironscope.tests.support.startShutdown
 import kotlinx.coroutines.CancellationException
+import kotlinx.coroutines.CompletableDeferred
+import kotlinx.coroutines.CoroutineName
 import kotlinx.coroutines.Dispatchers
 import kotlinx.coroutines.Job
 import kotlinx.coroutines.SupervisorJob
@@ -171,5 +176,22 @@ class SubclassTest : ScopeFixture() {
         val children = ways.map { Counting(parent, it) }
         parent.close()
         assertEquals(listOf(1, 1), children.map { it.closes.get() })
+    }
+
+    @Test
+    fun `D1 a subclass that adds to a built-in context drains like any other`() = scenario {
+        val scope = own(
+            object : IoCoroutineScope("subject") {
+                override val coroutineContext get() = super.coroutineContext + CoroutineName("mine")
+            },
+        )
+        val release = CompletableDeferred<Unit>()
+        val accepted = scope.launch { release.await() }
+        val shutdown = startShutdown(scope)
+        assertEquals(listOf("subject: 1 JOB mine ACTIVE"), scope.dump().work.described())
+        assertTrue(scope.launch { throw Boom() }.isCancelled)
+        release.complete(Unit)
+        assertTrue(shutdown.await().isClean)
+        assertNull(accepted.ending())
     }
 }

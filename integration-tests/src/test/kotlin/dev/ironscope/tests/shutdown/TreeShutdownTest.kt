@@ -1,6 +1,7 @@
 package dev.ironscope.tests.shutdown
 
 import dev.ironscope.ScopeSnapshot
+import dev.ironscope.tests.support.Boom
 import dev.ironscope.tests.support.OnEveryScope
 import dev.ironscope.tests.support.PATIENCE
 import dev.ironscope.tests.support.ScopeFixture
@@ -195,5 +196,14 @@ class TreeShutdownTest : ScopeFixture() {
         assertEquals(0, parent.coroutineContext.job.children.count())
         assertTrue(parent.shutdown(PATIENCE).isClean)
         assertNull(accepted.ending())
+    }
+
+    @Test
+    fun `D4 a queued call that its caller's cancellation withdraws is reported as cancelled`() = scenario {
+        val app = scope(name = "app")
+        val database = pool(1, "database", app)
+        database.blockWorkers()
+        app.launch(CoroutineName("save"), CoroutineStart.UNDISPATCHED) { database.offload { throw Boom() } }
+        assertContains(app.shutdown(Duration.ZERO, Duration.ZERO).cancelled.described(), "database: 1 CALL save QUEUED")
     }
 }

@@ -14,6 +14,7 @@ import kotlinx.coroutines.isActive
 import kotlinx.coroutines.job
 import kotlinx.coroutines.launch
 import kotlinx.coroutines.withContext
+import kotlin.coroutines.CoroutineContext
 
 /** A job has one parent, here the scope. The caller gets the rest of a parent's part: it cancels, waits and throws. */
 internal suspend fun <T> ScopeNode.admit(block: suspend CoroutineScope.() -> T): T {
@@ -22,7 +23,7 @@ internal suspend fun <T> ScopeNode.admit(block: suspend CoroutineScope.() -> T):
     context.ensureActive()
     adoptSubclassJob()
     if (owns(context)) return coroutineScope(block)
-    if (!undisturbed && state != State.OPEN) throw refusal(caller, null)
+    if (!undisturbed && state != State.OPEN) throw refusal(context, null)
 
     var outcome: Result<T>? = null
     val work = scope.launch(context.minusKey(Job), CoroutineStart.UNDISPATCHED) {
@@ -35,14 +36,11 @@ internal suspend fun <T> ScopeNode.admit(block: suspend CoroutineScope.() -> T):
     }
     if (!work.isCompleted) withContext(NonCancellable) { work.join() }
 
-    return (outcome ?: throw refusal(caller, null)).getOrElse { failure ->
+    return (outcome ?: throw refusal(context, null)).getOrElse { failure ->
         val byScope = failure is CancellationException && work.isCancelled && caller?.isCancelled != true
-        throw if (byScope) refusal(caller, failure) else failure
+        throw if (byScope) refusal(context, failure) else failure
     }
 }
 
-private fun ScopeNode.refusal(caller: Job?, cause: Throwable?): Throwable {
-    // A caller that goes down with this scope is not healthy, even if its own cancellation has yet to reach it.
-    caller?.let(family::cancelledOwnerOf)?.let { return it.cause ?: ScopeCancellation(it.name, "was cancelled") }
-    return rejection(if (state == State.DRAINING) Reason.SHUTTING_DOWN else Reason.CLOSED, cause)
-}
+private fun ScopeNode.refusal(caller: CoroutineContext, cause: Throwable?): Throwable =
+    rejection(caller, if (state == State.DRAINING) Reason.SHUTTING_DOWN else Reason.CLOSED, cause)

@@ -175,15 +175,13 @@ internal class Call<T>(
 
     fun <R> withCancelAction(action: Runnable, block: () -> R): R {
         val guard = CancelAction(action, node, context)
-        val actions = synchronized(this) {
-            val cancellation = cancellation ?: Cancellation().also { cancellation = it }
-            if (state has CANCELLED) throw failureFor(cancellation, null)
-            cancellation.actions.also { it += guard }
-        }
+        val cancellation = synchronized(this) { cancellation ?: Cancellation().also { cancellation = it } }
+        val added = synchronized(this) { !(state has CANCELLED) && cancellation.actions.add(guard) }
+        if (!added) throw failureFor(cancellation, null)
         try {
             return block()
         } finally {
-            synchronized(this) { actions -= guard }
+            synchronized(this) { cancellation.actions -= guard }
             guard.awaitIfStarted()
         }
     }
@@ -240,15 +238,8 @@ internal class Call<T>(
         else -> CancellationException(cancellation.cause.message, provoked)
     }
 
-    private fun rejection(reason: Reason, cause: Throwable?): Throwable {
-        // A caller that goes down with this scope is not healthy, even if its own cancellation has yet to reach it.
-        context[Job]?.let(node.family::cancelledOwnerOf)?.let { owner ->
-            val doom = owner.cause ?: node.cause ?: ScopeCancellation(owner.name, "was cancelled")
-            return if (cause == null || cause === doom) doom else CancellationException(doom.message, cause)
-        }
-        if (!(state has RUNNING)) node.calls.refused.incrementAndGet()
-        return node.rejection(reason, cause)
-    }
+    private fun rejection(reason: Reason, cause: Throwable?): Throwable = node.rejection(context, reason, cause)
+        .also { if (it is ScopeRejectedException && !(state has RUNNING)) node.calls.refused.incrementAndGet() }
 
     private fun set(bits: Int, unless: Int): Boolean {
         while (true) {

@@ -88,7 +88,7 @@ internal class NativeTask(private val owner: ScopeNode, val name: String, privat
             // The scope sets its cause before it lists its tasks, so it finds this one or this one finds the cause.
             if (owner.cause != null) ownerCancelled()
             val admitted = NativeTasks.admit(handle, owner.id, ofOwnJob)
-            if (admitted < 0) throw owner.rejection(Reason.entries[admitted.inv().toInt()], null)
+            if (admitted < 0) throw owner.rejection(context, Reason.entries[admitted.inv().toInt()], null)
             node = admitted
         } catch (failure: Throwable) {
             leave()
@@ -153,7 +153,7 @@ internal class NativeTask(private val owner: ScopeNode, val name: String, privat
         if (kind == VALUE) return bytes
         check(kind == STOPPED) { "Native task ${quote(name)} did not start: ${bytes.decodeToString()}" }
         context.ensureActive()
-        throw owner.rejection(Reason.CLOSED, owner.cause)
+        throw owner.rejection(context, Reason.CLOSED, owner.cause)
     }
 
     /** Returns false if the end must wait for [ownerCancelled]. */

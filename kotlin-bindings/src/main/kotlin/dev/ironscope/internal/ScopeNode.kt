@@ -247,10 +247,3 @@ internal class ScopeNode(
         null
     }
 }
-
-/** Why a scope's jobs were cancelled, if the user gave no cause. Where it was made says nothing, so it has no trace. */
-internal class ScopeCancellation(private val scope: String, private val event: String) : CancellationException(null) {
-    override val message: String get() = "Scope ${quote(scope)} $event"
-
-    override fun fillInStackTrace(): Throwable = this
-}

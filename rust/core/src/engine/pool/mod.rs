@@ -35,6 +35,7 @@
 //! 3. A submitter that passed the check just before step 1 finds the pool uncovered like any other,
 //!    and starts a worker if none is left. An accepted task therefore always runs.
 
+mod crew;
 mod lanes;
 mod pace;
 mod patience;

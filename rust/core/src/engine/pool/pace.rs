@@ -16,6 +16,8 @@ const REVIEW_PERIOD: Nanos = 100 * MICROSECOND;
 const WORTH_STEALING: Nanos = MICROSECOND;
 /// The shared queue is worth waking a thread for only if it holds this much work.
 const WORTH_WAKING: Nanos = 50 * MICROSECOND;
+/// With this much work waiting, every core may help, even if one alone has lately been faster.
+const OVERRULES_SOLO: Nanos = 200 * MICROSECOND;
 /// The quick tasks in a row that prove a worker brisk, in a pool that has not been let down.
 pub(super) const PROOF: u32 = if cfg!(loom) { 1 } else { 8 };
 /// Each early stall doubles the proof, so that a pool that mixes quick and blocking tasks stops
@@ -50,9 +52,9 @@ impl<T> Lane<T> {
 }
 
 impl<T> Pool<T> {
-    /// Makes a worker brisk, unless every core has one.
+    /// Makes a worker brisk, unless enough are.
     pub(super) fn promote(&self, roster: &mut Roster, slot: u32, now: Nanos) -> bool {
-        if roster.brisk.len() >= self.config.cores as usize {
+        if roster.brisk.len() >= self.most_brisk(roster) {
             return false;
         }
         let lane = self.lanes.get(slot);
@@ -83,7 +85,8 @@ impl<T> Pool<T> {
         if roster.brisk.is_empty() || !self.review_is_due(now) {
             return;
         }
-        self.next_review.store(now + REVIEW_PERIOD, Relaxed);
+        let since_last = (now + REVIEW_PERIOD).saturating_sub(self.next_review.swap(now + REVIEW_PERIOD, Relaxed));
+        let mut tasks = 0;
         let Roster { brisk, distrust, .. } = roster;
         brisk.retain_mut(|stint| {
             let elapsed = now.saturating_sub(stint.reviewed_at);
@@ -92,6 +95,7 @@ impl<T> Pool<T> {
             }
             let lane = self.lanes.get(stint.slot);
             let finished = lane.finished.load(Relaxed);
+            tasks += finished - stint.finished_at_review;
             let pace = elapsed.checked_div(finished - stint.finished_at_review);
             (stint.finished_at_review, stint.reviewed_at) = (finished, now);
             if let Some(pace) = pace.filter(|&pace| pace < self.config.brisk_pace) {
@@ -104,15 +108,34 @@ impl<T> Pool<T> {
             *distrust = if early { MAX_DISTRUST.min(*distrust + 1) } else { distrust.saturating_sub(1) };
             false
         });
+        let choice_matters = if roster.crew.is_solo() { self.is_swamped(roster) } else { roster.busy() > 1 };
+        // A longer gap was a pause, not a pace.
+        if choice_matters && since_last < 2 * NAP && !self.is_overloaded(roster) {
+            roster.crew.record(tasks, since_last);
+        }
+        let most = self.most_brisk(roster).min(roster.brisk.len());
+        for stint in roster.brisk.drain(most..) {
+            self.lanes.get(stint.slot).brisk.store(false, Relaxed);
+        }
     }
 
     /// Whether there are tasks that should not be left to the brisk workers.
     pub(super) fn needs_help(&self, roster: &Roster) -> bool {
-        let swamped = |stint: &Stint| {
-            let lane = self.lanes.get(stint.slot);
-            stint.behind && (lane.is_worth_stealing() || lane.time_for(self.shared.len()) >= WORTH_WAKING)
-        };
-        roster.brisk.len() < self.config.cores as usize
-            && (roster.brisk.iter().any(swamped) || self.lanes.stalled().any(|lane| !lane.tasks.is_empty()))
+        roster.brisk.len() < self.most_brisk(roster)
+            && (self.is_swamped(roster) || self.lanes.stalled().any(|lane| !lane.tasks.is_empty()))
+    }
+
+    fn most_brisk(&self, roster: &Roster) -> usize {
+        if roster.crew.is_solo() && !self.is_overloaded(roster) { 1 } else { self.config.cores as usize }
+    }
+
+    fn is_swamped(&self, roster: &Roster) -> bool {
+        let mut behind = roster.brisk.iter().filter(|stint| stint.behind).map(|stint| self.lanes.get(stint.slot));
+        behind.any(|lane| lane.is_worth_stealing() || lane.time_for(self.shared.len()) >= WORTH_WAKING)
+    }
+
+    fn is_overloaded(&self, roster: &Roster) -> bool {
+        let mut lanes = roster.brisk.iter().map(|stint| self.lanes.get(stint.slot));
+        lanes.any(|lane| lane.time_for(lane.tasks.len() + self.shared.len()) >= OVERRULES_SOLO)
     }
 }

@@ -1,6 +1,7 @@
 //! Who has which role in a pool. All of it sits behind one lock, which a brisk worker seldom takes.
 
 use super::Signal;
+use super::crew::Crew;
 use super::pace::Stint;
 use super::watch::Waiting;
 
@@ -17,6 +18,7 @@ pub(super) struct Roster {
     /// Sleeping workers. The last to arrive is woken first, so that the others can retire.
     pub idle: Vec<u32>,
     pub brisk: Vec<Stint>,
+    pub crew: Crew,
     /// How many times the proof of briskness has been doubled.
     pub distrust: u32,
     /// Workers that are running or signalled to start.
@@ -38,6 +40,7 @@ impl Roster {
             lookout: Lookout::None,
             idle: Vec::new(),
             brisk: Vec::new(),
+            crew: Crew::new(),
             distrust: 0,
             threads: 0,
             max_threads,

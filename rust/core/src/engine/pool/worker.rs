@@ -93,6 +93,11 @@ impl<T> Worker<T> {
     /// As [`Worker::next`], but first queues again the task that has just run, even if the pool is ending.
     #[inline]
     pub fn next_after_yield(&mut self, task: T) -> Step<T> {
+        if !self.is_brisk() && !self.pool.has_tasks() {
+            // There is nothing to yield to, and queueing the task would wake a worker to take it.
+            self.count_finished();
+            return Step::Run(task);
+        }
         self.enqueue(task).map_or_else(|| self.next(), Step::Signal)
     }
 
@@ -101,8 +106,7 @@ impl<T> Worker<T> {
     #[expect(clippy::should_implement_trait, reason = "steps never run out, so this is no iterator")]
     pub fn next(&mut self) -> Step<T> {
         if let Activity::Running = self.activity {
-            self.finished += 1;
-            self.lane.finished.store(self.finished, Relaxed);
+            self.count_finished();
             if !self.finished.is_multiple_of(CHECKPOINT)
                 && self.is_brisk()
                 && let Some(task) = self.own.pop()
@@ -127,6 +131,11 @@ impl<T> Worker<T> {
             pool.shared.push(task);
         }
         pool.announce()
+    }
+
+    fn count_finished(&mut self) {
+        self.finished += 1;
+        self.lane.finished.store(self.finished, Relaxed);
     }
 
     fn is_brisk(&self) -> bool {

@@ -14,8 +14,6 @@ pub(super) struct Lane<T> {
     pub brisk: AtomicBool,
     /// Tasks finished in this slot. Only its worker writes it.
     pub finished: CachePadded<AtomicU64>,
-    /// Whether its worker has found every queue empty since the last review.
-    pub ran_dry: CachePadded<AtomicBool>,
     /// The owner's end of `tasks`, while the slot has no worker.
     pub unclaimed: Mutex<Option<Deque<T>>>,
 }
@@ -44,7 +42,6 @@ impl<T> Lanes<T> {
                 pace: AtomicU64::new(0),
                 brisk: AtomicBool::new(false),
                 finished: CachePadded::new(AtomicU64::new(0)),
-                ran_dry: CachePadded::new(AtomicBool::new(false)),
                 unclaimed: Mutex::new(Some(deque)),
             })
         })

@@ -30,8 +30,6 @@ pub(super) struct Stint {
     finished_at_start: u64,
     finished_at_review: u64,
     reviewed_at: Nanos,
-    /// Whether it had tasks all through the last period. If not, it keeps up and needs no help.
-    behind: bool,
 }
 
 impl Roster {
@@ -59,9 +57,7 @@ impl<T> Pool<T> {
         }
         let lane = self.lanes.get(slot);
         let finished = lane.finished.load(Relaxed);
-        let (finished_at_start, finished_at_review) = (finished, finished);
-        roster.brisk.push(Stint { slot, finished_at_start, finished_at_review, reviewed_at: now, behind: false });
-        lane.ran_dry.store(false, Relaxed);
+        roster.brisk.push(Stint { slot, finished_at_start: finished, finished_at_review: finished, reviewed_at: now });
         lane.brisk.store(true, Relaxed);
         self.lanes.set_in_use(slot, true);
         true
@@ -100,7 +96,6 @@ impl<T> Pool<T> {
             (stint.finished_at_review, stint.reviewed_at) = (finished, now);
             if let Some(pace) = pace.filter(|&pace| pace < self.config.brisk_pace) {
                 lane.pace.store(pace, Relaxed);
-                stint.behind = !lane.ran_dry.swap(false, Relaxed);
                 return true;
             }
             lane.brisk.store(false, Relaxed);
@@ -108,7 +103,7 @@ impl<T> Pool<T> {
             *distrust = if early { MAX_DISTRUST.min(*distrust + 1) } else { distrust.saturating_sub(1) };
             false
         });
-        let choice_matters = if roster.crew.is_solo() { self.is_swamped(roster) } else { roster.busy() > 1 };
+        let choice_matters = roster.busy() > 1 || self.is_swamped(roster);
         // A longer gap was a pause, not a pace.
         if choice_matters && since_last < 2 * NAP && !self.is_overloaded(roster) {
             roster.crew.record(tasks, since_last);
@@ -130,8 +125,8 @@ impl<T> Pool<T> {
     }
 
     fn is_swamped(&self, roster: &Roster) -> bool {
-        let mut behind = roster.brisk.iter().filter(|stint| stint.behind).map(|stint| self.lanes.get(stint.slot));
-        behind.any(|lane| lane.is_worth_stealing() || lane.time_for(self.shared.len()) >= WORTH_WAKING)
+        let mut lanes = roster.brisk.iter().map(|stint| self.lanes.get(stint.slot));
+        lanes.any(|lane| lane.is_worth_stealing() || lane.time_for(self.shared.len()) >= WORTH_WAKING)
     }
 
     fn is_overloaded(&self, roster: &Roster) -> bool {

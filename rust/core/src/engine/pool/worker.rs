@@ -204,7 +204,6 @@ impl<T> Worker<T> {
         if !self.is_brisk() {
             return self.rest(None, true);
         }
-        self.lane.ran_dry.store(true, Relaxed);
         self.spin().map_or_else(|| self.rest(None, false), Step::Run)
     }
 

@@ -2,7 +2,7 @@
 //!
 //! These calls are made for every task, so their handles are pointers, kept alive by construction:
 //!
-//! - A pool's is freed by the cleaner of the `Pool` object that holds it in a private field. Each call
+//! - A pool's is freed once the `Pool` object that holds it in a private field is unreachable. Each call
 //!   keeps that object reachable until it returns.
 //! - A worker's is made, used and freed by one thread, which forgets it on freeing it.
 
@@ -13,6 +13,7 @@ use ironscope::engine::pool::{Config, Ended, Pool, Signal, Step, Worker};
 use jni::objects::JLongArray;
 
 use crate::boundary::{Fault, long_array};
+use crate::stack;
 
 type Ticket = u32;
 
@@ -57,12 +58,13 @@ natives! {
     }
 
     fn freePool(_, handle: i64) -> () {
-        // SAFETY: a cleaner runs once, and only when nothing else can use the handle.
+        // SAFETY: a phantom reference is queued once, and only when nothing else can use the handle.
         drop(unsafe { Box::from_raw(handle as *mut Arc<Pool<Ticket>>) });
         Ok(())
     }
 
-    fn submit(_, handle: i64, ticket: i32) -> i32 {
+    fn submit(env, handle: i64, ticket: i32) -> i32 {
+        stack::reserve(env, stack::FOR_A_SIGNAL)?;
         // SAFETY: the caller keeps the pool reachable.
         Ok(submitted(unsafe { pool(handle) }.submit(ticket as Ticket)))
     }
@@ -108,8 +110,9 @@ natives! {
         Ok(())
     }
 
-    fn submitFromWorker(_, handle: i64, ticket: i32) -> i32 {
-        // SAFETY: only the worker's thread has the handle, and no call here re-enters the JVM.
+    fn submitFromWorker(env, handle: i64, ticket: i32) -> i32 {
+        stack::reserve(env, stack::FOR_A_SIGNAL)?;
+        // SAFETY: only the worker's thread has the handle, and nothing re-enters the JVM from here on.
         Ok(submitted(unsafe { &*(handle as *const Worker<Ticket>) }.submit(ticket as Ticket)))
     }
 

@@ -6,6 +6,7 @@ use jni::objects::JIntArray;
 use once_cell::sync::OnceCell;
 
 use crate::boundary::{Fault, Result, with_env};
+use crate::stack;
 
 /// The most timers that one call expires, and the least length of its array.
 const BATCH: usize = 256;
@@ -34,7 +35,8 @@ natives! {
     }
 
     /// Returns `key << 2 | rouse`.
-    fn addTimer(_, shard: i32, delay: i64) -> i32 {
+    fn addTimer(env, shard: i32, delay: i64) -> i32 {
+        stack::reserve(env, stack::FOR_A_SIGNAL)?;
         let full = |Full| Fault::Limit(format!("Ironscope holds at most {MAX_TIMERS_PER_SHARD} timers per shard"));
         let (key, rouse) = timers()?.add(shard as usize, clock::now(), delay.max(0) as u64).map_err(full)?;
         Ok((key << 2) as i32 | encode(rouse))
@@ -58,11 +60,6 @@ natives! {
         let Some(time) = timers()?.plan(clock::now()) else { return Ok(-1) };
         let asked = if time == 0 { 0 } else { time.saturating_sub(TIMER_SLACK).max(1) };
         Ok(asked.min(i64::MAX as u64) as i64)
-    }
-
-    fn rouseFailed(_, rouse: i32) -> () {
-        timers()?.rouse_failed(if rouse == encode(Some(Rouse::Start)) { Rouse::Start } else { Rouse::Wake });
-        Ok(())
     }
 
     fn liveTimers(_) -> i64 {

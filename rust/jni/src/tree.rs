@@ -14,6 +14,7 @@ use jni::objects::{JLongArray, JString};
 use slab::Slab;
 
 use crate::boundary::{Fault, Result, long_array, with_env};
+use crate::stack;
 
 /// A cause's message. The exception itself stays on the JVM's heap. `None` is a plain close.
 type Cause = Option<Arc<str>>;
@@ -123,7 +124,8 @@ fn cause(env: &mut EnvUnowned, message: &JString) -> Result<Cause> {
 
 natives! {
     /// `parent` is zero for none. Returns the node, tagged with its notice if it starts cancelled.
-    fn addScope(_, parent: i64, owns_pool: bool, max_calls: i32) -> i64 {
+    fn addScope(env, parent: i64, owns_pool: bool, max_calls: i32) -> i64 {
+        stack::reserve(env, stack::FOR_A_SIGNAL)?;
         let mut tree = TREE.lock();
         let node = tree.add_scope((parent != 0).then(|| id(parent)), Role::Scope, owns_pool, max_calls as u32);
         let node = node.map_err(|_| full())?;
@@ -159,15 +161,21 @@ natives! {
     }
 
     fn cancel(env, node: i64, message: JString<'_>) -> i64 {
+        stack::reserve(env, stack::FOR_NOTICES)?;
         let cause = cause(env, &message)?;
         change(|tree| tree.cancel(id(node), cause))
     }
 
-    fn close(_, node: i64) -> i64 {
+    fn close(env, node: i64) -> i64 {
+        // A notice closes each scope again through its own `close()`, within the room that the first call reserved.
+        if !stack::is_proven(stack::FOR_NOTICES) && !matches!(TREE.lock().state(id(node)), State::Closed | State::Gone) {
+            stack::reserve(env, stack::FOR_NOTICES)?;
+        }
         change(|tree| tree.close(id(node), None))
     }
 
-    fn shutdown(_, node: i64, grace: i64) -> i64 {
+    fn shutdown(env, node: i64, grace: i64) -> i64 {
+        stack::reserve(env, stack::FOR_NOTICES)?;
         change(|tree| tree.shutdown(id(node), clock::now().saturating_add(grace as u64)))
     }
 

@@ -96,6 +96,10 @@ impl Roster {
         self.threads == 0 && !has_tasks && !std::mem::replace(&mut self.end_announced, true)
     }
 
+    pub(super) fn is_deserted(&self) -> bool {
+        self.threads == 0 && !self.end_announced
+    }
+
     pub(super) fn undo(&mut self, signal: Signal) -> Option<Signal> {
         match signal {
             Signal::Start(slot) if self.lookout == Lookout::Searching(slot) => {

@@ -97,6 +97,20 @@ fn a_refused_thread_is_tried_again_by_the_watch() {
 }
 
 #[test]
+fn a_pool_still_ends_if_its_last_thread_is_refused() {
+    let pool = steady(2);
+    let _ = pool.submit(1).unwrap();
+    let mut first = pool.worker(0).unwrap();
+    assert_eq!(first.next(), Step::Run(1));
+    let start = pool.submit(2).unwrap().unwrap();
+    assert!(!pool.end());
+    assert_eq!([first.next(), first.next()], [Step::Run(2), Step::Exit { last: false }]);
+    assert_eq!(pool.signal_failed(start), Some(Signal::Watch));
+    assert_eq!(pool.watch(WATCH_PERIOD, Nanos::MAX), (Some(start), false));
+    assert_eq!(pool.worker(1).unwrap().next(), Step::Exit { last: true });
+}
+
+#[test]
 fn the_watch_times_the_queue_reports_a_stall_once_and_stops_when_nothing_waits() {
     let pool = steady(1);
     let _ = pool.submit(1).unwrap();

@@ -85,7 +85,8 @@ impl<T> Pool<T> {
         }
         // A napping lookout may be one whose wake-up failed, and has no timeout.
         let owed = stats.queued > 0 && matches!(roster.lookout, Lookout::Napping(_));
-        let signal = if owed { roster.summon() } else { None };
+        // If the pool's last thread was refused, no worker is left to announce its end.
+        let signal = if owed || (self.is_ending() && roster.is_deserted()) { roster.summon() } else { None };
         (signal.or(self.publish(&mut roster)), stalled)
     }
 

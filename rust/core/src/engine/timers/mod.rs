@@ -9,6 +9,9 @@
 //! If `plan` takes that lock second, it sees the timer. If it takes it first, `add` sees the reset or
 //! a later value, and wakes the keeper unless it already plans to wake in time.
 //!
+//! The system may refuse the keeper's thread, so nobody relies on one that has yet to call `plan`.
+//! Until then `planned` stays at "never", and every `add` tells its own caller to see to the start.
+//!
 //! # Why the keeper is quiet
 //!
 //! Cancelling does not wake it, so a stream of timeouts that never fire costs one wake-up per timeout
@@ -32,7 +35,7 @@ const NEVER: Nanos = Nanos::MAX;
 pub enum Rouse {
     /// Unpark it.
     Wake,
-    /// Start one.
+    /// Start one, unless one has started that has not been told to retire. If that fails, cancel the timer.
     Start,
 }
 
@@ -50,7 +53,7 @@ struct Keeper {
 /// Timers, each named by its shard and a small key that is reused once it has fired or been cancelled.
 pub struct Timers {
     shards: Box<[CachePadded<Mutex<Wheel>>]>,
-    /// The keeper wakes by this time, or is awake.
+    /// The keeper wakes by this time, or is awake. It changes only under the keeper's lock.
     planned: AtomicU64,
     long_sleep: AtomicBool,
     keeper: CachePadded<Mutex<Keeper>>,
@@ -77,8 +80,7 @@ impl Timers {
         }
         let (key, due) = wheel.add(now, now.saturating_add(delay));
         drop(wheel);
-        let sooner = due < self.planned.load(Relaxed) && due < self.planned.fetch_min(due, Relaxed);
-        Ok((key, sooner.then(|| self.rouse())))
+        Ok((key, (due < self.planned.load(Relaxed)).then(|| self.rouse(due))))
     }
 
     /// Frees a timer that has not fired.
@@ -86,7 +88,8 @@ impl Timers {
         let mut wheel = self.shards[shard].lock();
         let emptied = wheel.remove(key) && wheel.len() == 0;
         drop(wheel);
-        (emptied && self.long_sleep.load(Relaxed) && self.long_sleep.swap(false, Relaxed)).then(|| self.rouse())
+        let needless = emptied && self.long_sleep.load(Relaxed) && self.long_sleep.swap(false, Relaxed);
+        needless.then(|| self.rouse(NEVER)).filter(|&rouse| rouse == Rouse::Wake)
     }
 
     /// Frees the shard's timers that are due, up to the size of `keys`, and returns how many it wrote.
@@ -113,15 +116,9 @@ impl Timers {
             keeper.running = false;
             return None;
         };
-        self.planned.fetch_min(wake_at, Relaxed);
+        keeper.running = true;
+        self.planned.store(wake_at, Relaxed);
         Some(wake_at.saturating_sub(now))
-    }
-
-    /// Reports that the host could not carry out `rouse`. The next timer added tries again.
-    pub fn rouse_failed(&self, rouse: Rouse) {
-        let mut keeper = self.keeper.lock();
-        keeper.running &= rouse != Rouse::Start;
-        self.planned.store(NEVER, Relaxed);
     }
 
     /// How many timers there are.
@@ -129,10 +126,14 @@ impl Timers {
         self.shards.iter().map(|wheel| wheel.lock().len()).sum()
     }
 
-    fn rouse(&self) -> Rouse {
+    fn rouse(&self, by: Nanos) -> Rouse {
         let mut keeper = self.keeper.lock();
         keeper.active_at = None;
-        if std::mem::replace(&mut keeper.running, true) { Rouse::Wake } else { Rouse::Start }
+        if !keeper.running {
+            return Rouse::Start;
+        }
+        self.planned.fetch_min(by, Relaxed);
+        Rouse::Wake
     }
 }
 

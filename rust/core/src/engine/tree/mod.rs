@@ -47,7 +47,8 @@ pub struct Tree<P, C> {
 
 impl<P, C> Default for Tree<P, C> {
     fn default() -> Self {
-        Self { nodes: Arena::new(), serial: 0, notices: Vec::new() }
+        // Serials wrap round early, so that every test and every program crosses that point.
+        Self { nodes: Arena::new(), serial: u32::MAX - 8, notices: Vec::new() }
     }
 }
 

@@ -47,7 +47,7 @@ internal fun ownedDispatcher(size: Int, sizeArgument: String, name: String): Poo
     require(size in 1..MAX_POOL_SIZE) { "$sizeArgument must be from 1 to $MAX_POOL_SIZE, but is $size" }
     val pool = Pool(name, size, shared = false)
     val dispatcher = PoolDispatcher(pool)
-    cleaner.register(dispatcher) {
+    pool.safetyNet = cleaner.register(dispatcher) {
         if (!pool.isEnding) {
             pool.end()
             logWarning("The $pool was never closed. It has become unreachable, so its threads end now.")

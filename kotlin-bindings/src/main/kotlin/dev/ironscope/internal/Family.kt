@@ -7,6 +7,10 @@ import java.util.ArrayDeque
 import java.util.IdentityHashMap
 import java.util.concurrent.atomic.AtomicInteger
 
+/** An id that the tree never gives out. Zero would mean "no parent". */
+private const val NO_NODE = 1L
+private const val SMALL_FAMILY = 64
+
 /** What the tree says has happened to a node: `Change` in the engine, as rust/jni numbers it. */
 internal object Change {
     const val CANCEL = 1
@@ -31,6 +35,7 @@ internal object Change {
 internal class Family(private val root: ScopeNode) {
     private var members: HashMap<Long, ScopeNode>? = null
     private var owners: IdentityHashMap<Job, ScopeNode>? = null
+    private var mostMembers = 0
     private var cleanable: java.lang.ref.Cleaner.Cleanable? = null
 
     /** How many shutdowns are under way in this tree. */
@@ -39,6 +44,8 @@ internal class Family(private val root: ScopeNode) {
     /** Adds [node] to the tree. The lock keeps a notice for it from being delivered before it can be found. */
     @Synchronized
     fun add(node: ScopeNode, parent: Long, ownsPool: Boolean, maxCalls: Int): Long {
+        // First, since the system may refuse its thread.
+        val cleaner = cleaner
         val notice = Native.addScope(parent, ownsPool, maxCalls)
         val id = Change.nodeOf(notice)
         node.id = id
@@ -60,12 +67,19 @@ internal class Family(private val root: ScopeNode) {
 
     @Synchronized
     fun remove(node: ScopeNode) {
+        val id = node.id
+        // Ids repeat after 2^32 scopes, and a user may keep a closed scope for that long.
+        node.id = NO_NODE
         if (node === root) return cleanable!!.clean()
         node.jobs.forEach { owners?.remove(it.job, node) }
-        // A map never shrinks.
-        if (members?.remove(node.id) != null && members!!.isEmpty()) {
-            members = null
-            owners = null
+        val left = members ?: return
+        mostMembers = maxOf(mostMembers, left.size)
+        left.remove(id)
+        // A map never shrinks by itself.
+        if (mostMembers > SMALL_FAMILY && left.size < mostMembers / 4) {
+            mostMembers = left.size
+            members = HashMap(left)
+            owners = owners?.let(::IdentityHashMap)
         }
     }
 
@@ -116,8 +130,16 @@ internal class Family(private val root: ScopeNode) {
         }
 
         private fun actOnOne(notice: Long, cause: CancellationException?, closing: ScopeNode?) {
-            val node = family.find(Change.nodeOf(notice)) ?: return
-            node.actOn(Change.of(notice), cause, callClose = node !== closing)
+            val id = Change.nodeOf(notice)
+            val change = Change.of(notice)
+            val node = family.find(id)
+            when {
+                // The notices after this one must be acted on, whatever has run out.
+                node != null -> node.reporting { node.actOn(change, cause, callClose = node !== closing) }
+
+                // The heap ran out while this scope was being made. Its parent must not wait for it.
+                change <= Change.END_POOL -> family.follow(Native.release(id, excused = false))
+            }
         }
     }
 

@@ -41,8 +41,6 @@ internal object Native {
 
     @JvmStatic external fun planTimers(): Long
 
-    @JvmStatic external fun rouseFailed(rouse: Int)
-
     @JvmStatic external fun liveTimers(): Long
 
     // rust/jni/src/tree.rs. Each Long that a change returns goes to Family.deliver.

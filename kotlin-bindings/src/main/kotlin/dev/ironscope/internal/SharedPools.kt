@@ -5,20 +5,33 @@ package dev.ironscope.internal
  * failure would hide its cause from the second caller on.
  */
 internal object SharedPools {
-    val default: PoolDispatcher by lazy { PoolDispatcher(pool("default", maxOf(2, Settings.cores))) }
+    @Volatile private var madeDefault: PoolDispatcher? = null
 
-    val io: PoolDispatcher by lazy {
-        PoolDispatcher(pool("io", maxOf(64, Settings.cores)), views = PoolDispatcher(elastic))
-    }
+    @Volatile private var madeIo: PoolDispatcher? = null
+
+    @Volatile private var madeElastic: Pool? = null
+
+    @Volatile private var madeHandlers: Pool? = null
+
+    val default: PoolDispatcher
+        get() = once({ madeDefault }) { madeDefault = PoolDispatcher(pool("default", maxOf(2, Settings.cores))) }
+
+    val io: PoolDispatcher
+        get() = once({ madeIo }) {
+            madeIo = PoolDispatcher(pool("io", maxOf(64, Settings.cores)), views = PoolDispatcher(elastic))
+        }
 
     /** For work that may block and must not wait behind other work: views of [io], cancel actions, late tasks. */
-    val elastic: Pool by lazy { pool("io-view", MAX_POOL_SIZE) }
+    val elastic: Pool get() = once({ madeElastic }) { madeElastic = pool("io-view", MAX_POOL_SIZE) }
 
     /**
      * For timeouts, which run users' cancellation handlers. Those take tens of microseconds, which here counts as
      * brisk, so the pool grows past the cores only when a handler blocks.
      */
-    val handlers: Pool by lazy { Pool("ironscope-handler", MAX_POOL_SIZE, shared = true, briskPaceNanos = 500_000) }
+    val handlers: Pool
+        get() = once({ madeHandlers }) {
+            madeHandlers = Pool("ironscope-handler", MAX_POOL_SIZE, shared = true, briskPaceNanos = 500_000)
+        }
 
     private fun pool(name: String, size: Int) = Pool("ironscope-$name", minOf(size, MAX_POOL_SIZE), shared = true)
 }

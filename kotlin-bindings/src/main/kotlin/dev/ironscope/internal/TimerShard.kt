@@ -9,7 +9,7 @@ private const val ROUSE_BITS = 2
  *
  * Its lock spans each native call and the matching store, so a key always names the same timer on both sides.
  */
-internal class TimerShard(private val number: Int) {
+internal class TimerShard(private val number: Int, private val wakeKeeper: () -> Unit) {
     private val lock = paddedLock()
     private var pages = arrayOfNulls<Array<Any?>>(1)
     private var sizes = PaddedInts(1)
@@ -26,7 +26,8 @@ internal class TimerShard(private val number: Int) {
             pageFor(key ushr PAGE_BITS)[key and PAGE - 1] = timer
         } catch (failure: Throwable) {
             Native.cancelTimer(number, key)
-            if (rouse != 0) Native.rouseFailed(rouse)
+            // Others may be counting on the earlier wake-up that this timer has planned.
+            if (rouse != 0) wakeKeeper()
             throw failure
         }
         sizes[key ushr PAGE_BITS]++
@@ -58,7 +59,8 @@ internal class TimerShard(private val number: Int) {
     private fun take(key: Int): Timer {
         val index = key ushr PAGE_BITS
         val page = pages[index]!!
-        val timer = page[key and PAGE - 1] as Timer
+        // A cast to a non-null type first makes its error message, for which there may be no heap.
+        val timer = (page[key and PAGE - 1] as Timer?)!!
         page[key and PAGE - 1] = null
         timer.count?.add(number, -1)
         if (--sizes[index] == 0 && index != spare) {

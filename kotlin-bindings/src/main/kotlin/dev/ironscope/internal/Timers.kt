@@ -3,10 +3,14 @@ package dev.ironscope.internal
 import java.util.concurrent.locks.LockSupport
 
 private const val WAKE = 1
+private const val START = 2
 private const val RETRY_NANOS = 10_000_000L
 
 /** `BATCH` in rust/jni. */
 private const val BATCH = 256
+
+@Volatile private var madeTimers: Timers? = null
+private val timers: Timers get() = once({ madeTimers }) { madeTimers = Timers() }
 
 /** Something to do at a time that Rust keeps. */
 internal abstract class Timer {
@@ -19,9 +23,9 @@ internal abstract class Timer {
     /** Runs on the thread that keeps time, so it must not block or run a user's code. It is retried if it throws. */
     abstract fun fire()
 
-    fun start(nanos: Long) = Timers.instance.start(this, nanos)
+    fun start(nanos: Long) = timers.start(this, nanos)
 
-    fun cancel() = Timers.instance.cancel(this)
+    fun cancel() = timers.cancel(this)
 }
 
 /** A pool's live timers. Each shard counts under its own lock, on its own cache line. */
@@ -36,9 +40,10 @@ internal class TimerCount {
 }
 
 /** The process's timers, and the thread that keeps time for them. */
-internal class Timers private constructor() {
-    private val shards = Array(Settings.stripes) { TimerShard(it) }
+private class Timers {
+    private val shards = Array(Settings.stripes) { TimerShard(it, ::wakeKeeper) }
 
+    /** Set under this object's lock, which a new keeper must pass before it plans its first sleep. */
     @Volatile private var keeper: Thread? = null
 
     init {
@@ -47,38 +52,40 @@ internal class Timers private constructor() {
     }
 
     fun start(timer: Timer, nanos: Long) {
-        val rouse = shards[stripeOf(Thread.currentThread())].add(timer, nanos)
-        if (rouse == 0) return
-        try {
-            rouse(rouse)
-        } catch (failure: Throwable) {
-            shardOf(timer).remove(timer)
-            throw failure
+        when (shards[stripeOf(Thread.currentThread())].add(timer, nanos)) {
+            WAKE -> wakeKeeper()
+
+            START -> try {
+                startKeeper()
+            } catch (failure: Throwable) {
+                cancel(timer)
+                throw failure
+            }
         }
     }
 
     fun cancel(timer: Timer) {
-        val rouse = shardOf(timer).remove(timer)
-        if (rouse != 0) rouse(rouse)
+        if (shards[timer.place and shards.size - 1].remove(timer) == WAKE) wakeKeeper()
     }
 
-    private fun shardOf(timer: Timer) = shards[timer.place and shards.size - 1]
+    private fun wakeKeeper() = LockSupport.unpark(keeper)
 
-    private fun rouse(rouse: Int) {
-        try {
-            // A keeper that is not yet set here has not yet looked at the timers.
-            if (rouse == WAKE) LockSupport.unpark(keeper) else withoutCallers { Keeper() }.also { keeper = it }.start()
-        } catch (failure: Throwable) {
-            Native.rouseFailed(rouse)
-            throw failure
-        }
+    /** A keeper that is set here has either seen the caller's timer or has yet to look. */
+    @Synchronized
+    private fun startKeeper() {
+        if (keeper == null) keeper = withoutCallers { Keeper() }.apply { start() }
     }
+
+    @Synchronized
+    private fun plan(): Long = Native.planTimers().also { if (it < 0) keeper = null }
 
     private inner class Keeper : DaemonThread("ironscope-timer", Timers::class.java.classLoader) {
         private val keys = IntArray(BATCH)
         private val due = arrayOfNulls<Timer>(BATCH)
 
-        override fun run() {
+        override fun run() = persistently { keepTime() }
+
+        private fun keepTime() {
             while (true) {
                 var more = false
                 for (shard in shards) {
@@ -87,7 +94,7 @@ internal class Timers private constructor() {
                     more = more || count == BATCH
                 }
                 if (more) continue
-                val sleep = Native.planTimers()
+                val sleep = plan()
                 if (sleep < 0) return
                 interrupted()
                 LockSupport.parkNanos(this@Timers, sleep)
@@ -95,21 +102,16 @@ internal class Timers private constructor() {
         }
 
         private fun fire(index: Int) {
-            while (true) {
+            val timer = due[index]!!
+            due[index] = null
+            persistently {
                 try {
-                    due[index]!!.fire()
-                    break
+                    timer.fire()
                 } catch (_: Throwable) {
                     // The heap or the timer's pool is full. Dropping the timer would hang its coroutine.
-                    if (runCatching { due[index]!!.start(RETRY_NANOS) }.isSuccess) break
-                    LockSupport.parkNanos(RETRY_NANOS)
+                    timer.start(RETRY_NANOS)
                 }
             }
-            due[index] = null
         }
-    }
-
-    companion object {
-        val instance: Timers by lazy { Timers() }
     }
 }

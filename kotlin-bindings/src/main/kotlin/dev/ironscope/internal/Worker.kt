@@ -41,7 +41,7 @@ internal class Worker(@JvmField val pool: Pool, @JvmField val slot: Int, loader:
     fun submit(task: Runnable): Boolean {
         if (handle == 0L) return pool.submitFromOutside(task, this)
         val ticket = desk.issue(task)
-        return pool.submitted(ticket, Native.submitFromWorker(handle, ticket))
+        return pool.submitting(ticket) { Native.submitFromWorker(handle, ticket) }
     }
 
     /**
@@ -62,14 +62,14 @@ internal class Worker(@JvmField val pool: Pool, @JvmField val slot: Int, loader:
         val handle = try {
             pool.enlist(slot)
         } catch (failure: Throwable) {
-            return pool.startFailed(slot, failure)
+            return pool.startFailed(this, failure)
         }
         this.handle = handle
-        val last = loop(handle)
+        val last = persistently { loop(handle) }
         this.handle = 0
         Native.freeWorker(handle)
         desk.close()
-        pool.left(this, last)
+        persistently { pool.left(this, last) }
     }
 
     private fun loop(handle: Long): Boolean {
@@ -94,7 +94,8 @@ internal class Worker(@JvmField val pool: Pool, @JvmField val slot: Int, loader:
     private fun runTask(ticket: Int) {
         running = ticket
         try {
-            (tickets[ticket] as Runnable).run()
+            // A cast to a non-null type first makes its error message, for which there may be no heap.
+            (tickets[ticket] as Runnable?)!!.run()
         } catch (failure: Throwable) {
             reportUncaught(failure)
         }

@@ -43,7 +43,7 @@ impl<T> Deque<T> {
     }
 
     pub(crate) fn steal_batch(&self, into: &Self) -> Steal<()> {
-        self.pop().map_or(Steal::Empty, |item| Steal::Success(into.push(item)))
+        self.pop().map(|item| into.push(item)).map_or(Steal::Empty, Steal::Success)
     }
 
     pub(crate) fn len(&self) -> usize {

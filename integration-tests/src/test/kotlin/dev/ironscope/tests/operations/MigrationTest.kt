@@ -100,6 +100,10 @@ class MigrationTest : ScopeFixture() {
         assertEquals(1, Mailer().apply { shutdown() }.closes)
     }
 
+    /** From 1.10, kotlinx's pool leaves its timers to a shared thread. */
+    private val theirsKeepsTime =
+        javaClass.getResource("/META-INF/kotlinx_coroutines_core.version")!!.readText().startsWith("1.9.")
+
     /** What [observe] finds on kotlinx's dispatcher, and on ours. */
     @OptIn(DelicateCoroutinesApi::class)
     private suspend fun <T> both(observe: suspend (ExecutorCoroutineDispatcher) -> T): Pair<T, T> =
@@ -113,7 +117,7 @@ class MigrationTest : ScopeFixture() {
 
     @Test
     fun `the executor is no ScheduledExecutorService`() = scenario {
-        assertEquals(true to false, both { it.executor is ScheduledExecutorService })
+        assertEquals(theirsKeepsTime to false, both { it.executor is ScheduledExecutorService })
     }
 
     @Test
@@ -147,7 +151,7 @@ class MigrationTest : ScopeFixture() {
                 if (due.hasPassedNow()) closedInTime = false
                 job.ending() != null
             }
-            if (closedInTime) assertEquals(false to true, cancelled)
+            if (closedInTime) assertEquals(!theirsKeepsTime to true, cancelled)
         } while (!closedInTime)
     }
 }

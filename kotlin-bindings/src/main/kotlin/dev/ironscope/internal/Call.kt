@@ -50,7 +50,7 @@ internal class Call<T>(
     private var caller: Continuation<T>? = null
 
     /** Found by the caller, whose core has its context in cache. */
-    private val threadElements = context.threadElements()
+    private var threadElements = context.threadElements()
     private var cancellation: Cancellation? = null
 
     var thread: Thread? = null
@@ -83,6 +83,7 @@ internal class Call<T>(
         node.calls.add(this)
         // The node clears this flag before it lists its calls, so it finds this one or this one finds it cleared.
         if (node.undisturbed && node.maxCalls == Int.MAX_VALUE) return
+        if (node.maxCalls != Int.MAX_VALUE && node.calls.isClogged) throw rejection(Reason.QUEUE_FULL, null)
         var refusal = Native.beginCall(node.id, accepted = false)
         if (refusal != 0 && isAcceptedWork()) refusal = Native.beginCall(node.id, accepted = true)
         if (refusal != 0) throw rejection(Reason.entries[refusal - 1], null)
@@ -112,12 +113,13 @@ internal class Call<T>(
         onLateResult = null
         caller = null
         cancellation = null
+        threadElements = null
         context = EmptyCoroutineContext
     }
 
     override fun run() {
         thread = Thread.currentThread()
-        if (!set(RUNNING, unless = RETURNED)) return
+        if (!set(RUNNING, unless = RETURNED)) return node.calls.discarded()
         var result = runCatching { withThreadContext(threadElements, context, block!!) }
         val simple = onLateResult == null && caller !is CallFuture<*>
         val before = add(if (simple) RETURNED or DONE else RETURNED)
@@ -153,6 +155,7 @@ internal class Call<T>(
             withdrawn = set(CANCELLED or RETURNED or DONE, unless = RUNNING or RETURNED)
             left = !withdrawn && stopRunning(cancellation)
         }
+        if (withdrawn && state has QUEUED) node.calls.withdrawn()
         if (withdrawn) giveBack()
         if (left || (withdrawn && state has QUEUED)) caller!!.resumeWith(Result.failure(failureFor(cancellation, null)))
     }

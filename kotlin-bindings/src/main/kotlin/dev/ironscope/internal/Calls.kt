@@ -4,6 +4,8 @@ import kotlinx.coroutines.CoroutineDispatcher
 import kotlinx.coroutines.CoroutineScope
 import java.util.concurrent.atomic.AtomicLong
 
+internal const val MAX_HUSKS = 100_000
+
 /** A scope's unfinished offloaded calls, in lists that are striped so that callers seldom share a lock. */
 internal class Calls(private val dispatcher: CoroutineDispatcher?) {
     open class Stripe {
@@ -19,6 +21,12 @@ internal class Calls(private val dispatcher: CoroutineDispatcher?) {
     private val stripes = Array<Stripe>(Settings.stripes) { PaddedStripe(0, 0, 0, 0, 0, 0) }
     val refused = AtomicLong()
     val leftBehind = AtomicLong()
+
+    /** Calls that were cancelled in the queue, whose tickets stay there until a worker reaches them. */
+    private val husks = AtomicLong()
+
+    /** Whether the pool has been stuck for so long that cancelled calls would fill the heap despite a queue limit. */
+    val isClogged: Boolean get() = husks.get() >= MAX_HUSKS
 
     val size: Int get() = stripes.sumOf { synchronized(it) { it.size } }
 
@@ -52,6 +60,14 @@ internal class Calls(private val dispatcher: CoroutineDispatcher?) {
             call.newer = null
             stripe.size--
         }
+    }
+
+    fun withdrawn() {
+        husks.incrementAndGet()
+    }
+
+    fun discarded() {
+        husks.decrementAndGet()
     }
 
     fun all(): List<Call<*>> = stripes.flatMap {

@@ -18,6 +18,7 @@ internal fun ScopeNode.rejection(caller: CoroutineContext, reason: Reason, cause
     val why = when (reason) {
         Reason.CLOSED -> if (scope.scopeClosed) "is closed" else "is cancelled"
         Reason.SHUTTING_DOWN -> "is shutting down"
+        Reason.QUEUE_FULL if calls.isClogged -> "is stuck, with $MAX_HUSKS cancelled calls in its queue"
         Reason.QUEUE_FULL -> "has its limit of $maxCalls running and queued calls"
     }
     return ScopeRejectedException("Scope ${quote(name)} $why", reason, cause)

@@ -21,9 +21,11 @@ import kotlinx.coroutines.cancel
 import kotlinx.coroutines.delay
 import kotlinx.coroutines.joinAll
 import kotlinx.coroutines.launch
+import org.junit.jupiter.api.Tag
 import org.junit.jupiter.api.Test
 import org.junit.jupiter.params.ParameterizedTest
 import org.junit.jupiter.params.provider.ValueSource
+import kotlin.test.assertContains
 import kotlin.test.assertEquals
 import kotlin.test.assertFailsWith
 import kotlin.test.assertIs
@@ -40,6 +42,21 @@ class AdmissionTest : ScopeFixture() {
             assertIsNot<CancellationException>(refusal)
             assertEquals(1, scope.metrics().refusedCalls)
         }
+    }
+
+    @Test
+    @Tag("slow")
+    fun `O4 cancelled calls cannot pile up for ever in a stuck pool that has a limit`() = scenario {
+        val scope = pool(1, queueLimit = 1)
+        val gate = scope.blockWorkers()
+        val timeout = CancellationException("timed out")
+        repeat(100_000) {
+            launch(Dispatchers.Unconfined) { scope.offload { throw Boom() } }.cancel(timeout)
+        }
+        assertContains(assertRejected(QUEUE_FULL) { scope.offload { throw Boom() } }.message.orEmpty(), "stuck")
+        gate.open()
+        scope.launch {}.join()
+        assertEquals(7, scope.offload { 7 })
     }
 
     @Test

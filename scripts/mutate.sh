@@ -51,6 +51,8 @@ without "the look at the queues after uncovering" pool/mod.rs 's/if self.has_tas
     pool::two_submitters_start_a_thread_for_each_blocking_task
 without "the look at the lanes after uncovering" pool/mod.rs '/fn has_tasks/,/^    }/s/ || .*//' \
     pool::a_brisk_worker_hands_off_and_blocks
+without "the announcement of a batch" pool/worker.rs 's/else { self.pool.announce() }/else { None }/' \
+    pool::a_batch_on_its_way_to_a_lane_against_the_lookout_leaving
 without "the nap's timeout" pool/worker.rs 's/Step::Sleep(Some(NAP))/Step::Sleep(None)/' \
     pool::a_brisk_worker_hands_off_and_blocks
 without "the refusal after the end" pool/mod.rs '/fn submit/,/^    }/s/self.is_ending()/false/' \

@@ -128,3 +128,18 @@ fn submit_against_a_brisk_worker_that_stops_while_the_lookout_naps() {
         assert_eq!(host.settle(), [0, 1, 2]);
     });
 }
+
+#[test]
+fn a_batch_on_its_way_to_a_lane_against_the_lookout_leaving() {
+    check(|| {
+        let (host, brisk) = with_brisk_worker();
+        let lookout = host.signalled();
+        host.submit(BLOCKS);
+        host.submit(2);
+        let brisk = host.spawn(|host| host.drive((0, brisk)));
+        clock::pass(1_000_000);
+        host.drive(lookout);
+        brisk.join().unwrap();
+        assert_eq!(host.settle_after_naps(2), [0, 1, 2, BLOCKS]);
+    });
+}

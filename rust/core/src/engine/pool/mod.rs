@@ -19,7 +19,8 @@
 //! Roles change under the roster's lock, which publishes one flag, `covered`: a new task needs no
 //! signal, since a lookout will see it or since every thread is busy and the watch is set.
 //!
-//! - A submitter pushes, **fences**, and reads `covered`. If it is false, it summons a lookout.
+//! - A submitter pushes, **fences**, and reads `covered`. If it is false, it summons a lookout. So does
+//!   a worker that has moved a batch to its lane, since nobody could see those tasks on their way.
 //! - Whoever makes `covered` false stores that, **fences**, and reads the queues. If they hold a task,
 //!   it summons a lookout.
 //!

@@ -2,9 +2,9 @@
 //!
 //! These rules affect only speed. A wrong guess costs a needless wake-up, or a wait of two naps.
 
-use super::Pool;
 use super::lanes::Lane;
 use super::roster::Roster;
+use super::{Pool, Signal};
 use crate::engine::clock::{MICROSECOND, Nanos};
 use crate::engine::sync::Ordering::Relaxed;
 
@@ -72,7 +72,18 @@ impl<T> Pool<T> {
         }
     }
 
-    pub(super) fn review_is_due(&self, now: Nanos) -> bool {
+    /// A busy worker's review, if one is due. With every worker busy there is no lookout to make it.
+    pub(super) fn review_in_passing(&self, now: Nanos) -> Option<Signal> {
+        if !self.review_is_due(now) || !self.lanes.in_use().any(|lane| lane.brisk.load(Relaxed)) {
+            return None;
+        }
+        let mut roster = self.roster.lock();
+        self.review(&mut roster, now);
+        let help = if self.needs_help(&roster) { roster.summon() } else { None };
+        help.or(self.publish(&mut roster))
+    }
+
+    fn review_is_due(&self, now: Nanos) -> bool {
         now >= self.next_review.load(Relaxed)
     }
 
@@ -86,7 +97,7 @@ impl<T> Pool<T> {
         let Roster { brisk, distrust, .. } = roster;
         brisk.retain_mut(|stint| {
             let elapsed = now.saturating_sub(stint.reviewed_at);
-            if elapsed < REVIEW_PERIOD {
+            if elapsed < self.config.brisk_pace.clamp(REVIEW_PERIOD, NAP) {
                 return true;
             }
             let lane = self.lanes.get(stint.slot);

@@ -49,6 +49,8 @@ impl Patience {
 
     pub(super) fn end_spin<T>(&mut self, pool: &Pool<T>, spin: Spin, paid: bool) {
         pool.spinning.store(false, Relaxed);
+        // A yield that gave the core away for a whole time slice kept the task from a worker that could have woken.
+        let paid = paid && (!spin.yielded || clock::now() - spin.began < 2 * SPIN);
         self.penalty = if paid { 0 } else { MAX_PENALTY.min(self.penalty * 2 + 1) };
         self.spins_to_skip = self.penalty / 2;
         self.yielding = if paid && spin.yielded { self.yielding % TIGHT_RETRY + 1 } else { 0 };

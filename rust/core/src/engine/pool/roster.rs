@@ -106,6 +106,8 @@ impl Roster {
                 self.lookout = Lookout::None;
                 self.vacate(slot);
                 self.refused = true;
+                // A worker may have gone idle meanwhile.
+                return self.summon();
             }
             // It may have woken for another reason, so it keeps its role. Only the signal is owed again.
             Signal::Wake(slot) if self.lookout == Lookout::Searching(slot) => self.lookout = Lookout::Napping(slot),

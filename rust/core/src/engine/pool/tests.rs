@@ -111,6 +111,34 @@ fn a_pool_still_ends_if_its_last_thread_is_refused() {
 }
 
 #[test]
+fn a_worker_that_went_idle_stands_in_for_a_refused_thread() {
+    let pool = steady(2);
+    let _ = pool.submit(1).unwrap();
+    let mut worker = pool.worker(0).unwrap();
+    assert_eq!(worker.next(), Step::Run(1));
+    let start = pool.submit(2).unwrap().unwrap();
+    assert_eq!([worker.next(), worker.next()], [Step::Run(2), Step::Sleep(None)]);
+    assert_eq!(pool.submit(3).unwrap(), None);
+    assert_eq!(pool.signal_failed(start), Some(Signal::Wake(0)));
+}
+
+#[test]
+fn a_busy_worker_takes_over_from_a_brisk_one_that_blocks() {
+    let (pool, blocked) = with_brisk_worker(2);
+    let _ = blocked.submit(7).unwrap();
+    let _ = pool.submit(8).unwrap();
+    // The second worker stands for one that is running slow tasks, so the pool has no lookout.
+    let mut busy = pool.worker(1).unwrap().running();
+    let slow_task = || std::thread::sleep(std::time::Duration::from_nanos(super::pace::NAP));
+    // The first review still sees the progress made before the block.
+    slow_task();
+    assert_eq!([busy.next(), busy.next()], [Step::Signal(Signal::Watch), Step::Run(8)]);
+    let _ = pool.submit(9).unwrap();
+    slow_task();
+    assert_eq!(busy.next(), Step::Run(7));
+}
+
+#[test]
 fn the_watch_times_the_queue_reports_a_stall_once_and_stops_when_nothing_waits() {
     let pool = steady(1);
     let _ = pool.submit(1).unwrap();

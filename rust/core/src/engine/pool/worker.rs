@@ -166,13 +166,7 @@ impl<T> Worker<T> {
         if !self.own.is_empty() {
             self.refill();
         }
-        if !pool.review_is_due(now) {
-            return None;
-        }
-        let mut roster = pool.roster.lock();
-        pool.review(&mut roster, now);
-        let help = if pool.needs_help(&roster) { roster.summon() } else { None };
-        help.or(pool.publish(&mut roster))
+        pool.review_in_passing(now)
     }
 
     /// Times a worker that is not brisk, and promotes it, or rests it if enough others are.
@@ -181,7 +175,7 @@ impl<T> Worker<T> {
         let quick = now.saturating_sub(std::mem::replace(&mut self.asked_at, now)) < pool.config.brisk_pace;
         self.streak = if quick { self.streak.saturating_add(1) } else { 0 };
         if self.streak < self.proof {
-            return None;
+            return pool.review_in_passing(now).map(Step::Signal);
         }
         let mut roster = pool.roster.lock();
         self.proof = roster.proof();
@@ -198,13 +192,23 @@ impl<T> Worker<T> {
     }
 
     fn work(&mut self) -> Step<T> {
-        if let Some(task) = self.find() {
-            return Step::Run(task);
-        }
-        if !self.is_brisk() {
-            return self.rest(None, true);
-        }
-        self.spin().map_or_else(|| self.rest(None, false), Step::Run)
+        let task = match self.find() {
+            Some(task) => task,
+            None if !self.is_brisk() => return self.rest(None, true),
+            None => match self.spin() {
+                Some(task) => task,
+                None => return self.rest(None, false),
+            },
+        };
+        // A batch is in no queue while it moves to the lane, so its arrival counts as a push.
+        let signal = if self.own.is_empty() { None } else { self.pool.announce() };
+        self.run_after(signal, task)
+    }
+
+    fn run_after(&mut self, signal: Option<Signal>, task: T) -> Step<T> {
+        let Some(signal) = signal else { return Step::Run(task) };
+        self.activity = Activity::Holding(task);
+        Step::Signal(signal)
     }
 
     /// Takes a task: its own first, then one that waits behind a stalled worker, then the oldest
@@ -309,9 +313,7 @@ impl<T> Worker<T> {
             self.asked_at = clock::now();
         }
         roster.lookout = Lookout::None;
-        let Some(signal) = self.pool.publish(roster) else { return Step::Run(task) };
-        self.activity = Activity::Holding(task);
-        Step::Signal(signal)
+        self.run_after(self.pool.publish(roster), task)
     }
 
     fn sleep_or_retire(&mut self, roster: &mut Roster, idle_for: Nanos) -> Step<T> {
@@ -338,5 +340,14 @@ fn retry<T>(mut steal: impl FnMut() -> Steal<T>) -> Option<T> {
             Steal::Empty => return None,
             Steal::Retry => std::hint::spin_loop(),
         }
+    }
+}
+
+#[cfg(all(test, not(loom)))]
+impl<T> Worker<T> {
+    /// Turns the lookout into a worker that is running a task.
+    pub(super) fn running(self) -> Self {
+        self.pool.roster.lock().lookout = Lookout::None;
+        Self { activity: Activity::Running, ..self }
     }
 }

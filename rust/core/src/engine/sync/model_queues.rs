@@ -42,8 +42,11 @@ impl<T> Deque<T> {
         self.pop().map_or(Steal::Empty, Steal::Success)
     }
 
+    /// As in crossbeam, the batch is in neither queue for a moment.
     pub(crate) fn steal_batch(&self, into: &Self) -> Steal<()> {
-        self.pop().map(|item| into.push(item)).map_or(Steal::Empty, Steal::Success)
+        let Some(first) = self.pop() else { return Steal::Empty };
+        [Some(first), self.pop()].into_iter().flatten().for_each(|item| into.push(item));
+        Steal::Success(())
     }
 
     pub(crate) fn len(&self) -> usize {

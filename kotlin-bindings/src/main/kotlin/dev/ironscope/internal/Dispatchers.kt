@@ -81,7 +81,7 @@ private class View(private val limited: CoroutineDispatcher, private val pool: P
         if (pool != null && !pool.shared && pool.isEnding) {
             pool.finishElsewhere(context) { limited.dispatch(context, block) }
         } else {
-            limited.dispatch(context, Tracked(block))
+            limited.dispatch(context, Tracked(block, inView = true))
         }
     }
 

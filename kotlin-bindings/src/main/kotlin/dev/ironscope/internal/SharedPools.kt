@@ -26,7 +26,7 @@ internal object SharedPools {
 
     /**
      * For timeouts, which run users' cancellation handlers. Those take tens of microseconds, which here counts as
-     * brisk, so the pool grows past the cores only when a handler blocks.
+     * brisk, so a burst of them needs few threads, while one that blocks gets another started.
      */
     val handlers: Pool
         get() = once({ madeHandlers }) {

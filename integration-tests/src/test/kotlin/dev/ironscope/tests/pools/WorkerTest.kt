@@ -79,6 +79,17 @@ class WorkerTest : ScopeFixture() {
     }
 
     @Test
+    fun `P9 an interrupt never leaks to the next task of a view`() = scenario {
+        val scope = pool(1)
+        val view = scope.dispatcher.limitedParallelism(1)
+        val gate = scope.blockWorkers()
+        val interrupted =
+            List(100) { scope.async(view) { with(Thread.currentThread()) { isInterrupted.also { interrupt() } } } }
+        gate.open()
+        assertEquals(setOf(false), interrupted.awaitAll().toSet())
+    }
+
+    @Test
     fun `P9 what a raw Runnable throws reaches the uncaught-exception handler, and the worker lives`() = scenario {
         val scope = pool(1)
         val only = scope.worker()

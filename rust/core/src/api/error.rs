@@ -95,6 +95,10 @@ impl Error {
         Self::from_parts(kind, Arc::clone(&self.0.reason), Vec::new())
     }
 
+    pub(super) fn has_reason_of(&self, other: &Self) -> bool {
+        Arc::ptr_eq(&self.0.reason, &other.0.reason)
+    }
+
     /// The first failure, with each of the others attached once.
     pub(super) fn merge(failures: &[Error]) -> Option<Self> {
         if let [only] = failures {

@@ -1,10 +1,9 @@
 //! Cancellation by the clock.
 
-use std::fmt;
 use std::future::poll_fn;
 use std::panic::Location;
 use std::pin::pin;
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
 use tokio::time::{Instant, sleep};
@@ -13,7 +12,6 @@ use super::error::{BoxError, Error, ErrorKind};
 use super::lexical::open;
 use super::node::{Node, Role};
 use super::run::Run;
-use crate::engine::tree::NodeId;
 
 /// Runs `body`, and cancels it with all its scopes and tasks if it takes longer than `limit`.
 ///
@@ -42,9 +40,10 @@ pub fn timeout<T>(
     let site = Location::caller();
     async move {
         let mut timer = pin!(sleep(limit));
-        let deadline = Deadline { at: timer.deadline(), limit };
+        let deadline = Deadline { at: timer.deadline(), limit, expiry: OnceLock::new() };
         let claim = open(Role::Timeout(Box::new(deadline)), site, None).await?;
         let node = &claim.0;
+        let Role::Timeout(deadline) = &node.role else { unreachable!("the node was made with this role") };
         let mut run = pin!(Run::new(Arc::clone(node), body));
         let value = poll_fn(|cx| {
             let polled = run.as_mut().poll(cx);
@@ -55,17 +54,18 @@ pub fn timeout<T>(
             }
             polled
         });
-        node.outcome(value.await).map_err(|error| match error.downcast_ref::<Expired>() {
-            Some(expired) if error.is_cancelled() && expired.node == node.id() => error.as_kind(ErrorKind::TimedOut),
+        node.outcome(value.await).map_err(|error| match deadline.expiry.get() {
+            Some(own) if error.is_cancelled() && error.has_reason_of(own) => error.as_kind(ErrorKind::TimedOut),
             _ => error,
         })
     }
 }
 
-#[derive(Clone, Copy)]
 pub(super) struct Deadline {
     at: Instant,
     limit: Duration,
+    /// The cause that it cancelled with, to tell that from the cause of another timeout.
+    expiry: OnceLock<Error>,
 }
 
 impl Deadline {
@@ -76,25 +76,6 @@ impl Deadline {
     }
 
     fn expire(&self, node: &Node) {
-        node.cancel(&Error::cancelled(Expired { node: node.id(), limit: self.limit }));
+        node.cancel(self.expiry.get_or_init(|| Error::cancelled(format!("timed out after {:?}", self.limit))));
     }
 }
-
-struct Expired {
-    node: NodeId,
-    limit: Duration,
-}
-
-impl fmt::Display for Expired {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "timed out after {:?}", self.limit)
-    }
-}
-
-impl fmt::Debug for Expired {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        fmt::Display::fmt(self, f)
-    }
-}
-
-impl std::error::Error for Expired {}

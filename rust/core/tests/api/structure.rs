@@ -316,3 +316,14 @@ async fn a_handle_that_outlives_its_scope_starts_nothing() {
     assert_eq!(escaped.offload(|| Ok(())).await.unwrap_err().kind(), ErrorKind::Closed);
     assert!(escaped.dump().to_string().ends_with("[ended]"));
 }
+
+#[tokio::test(start_paused = true)]
+async fn c6_a_timeout_does_not_take_the_expiry_of_another_for_its_own() {
+    let (hand_over, handed) = tokio::sync::oneshot::channel();
+    let hasty = timeout(ms(1), async {
+        Ok(scope(async |scope| Ok(hand_over.send(scope.launch(forever())).map_err(|_| "nobody waits")?)).await?)
+    });
+    let patient = timeout(LONG, async { Ok(handed.await?.await?) });
+    let (hasty, patient) = tokio::join!(hasty, patient);
+    assert_eq!((hasty.unwrap_err().kind(), patient.unwrap_err().kind()), (ErrorKind::TimedOut, ErrorKind::Cancelled));
+}

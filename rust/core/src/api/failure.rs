@@ -101,8 +101,14 @@ impl Node {
                 match parent {
                     Some(parent) if climbs => id = parent,
                     _ => {
-                        if !std::mem::replace(&mut failures.owed, true) {
-                            failures.held = parent.filter(|&parent| tree.hold(parent));
+                        failures.owed = true;
+                        if let Some(parent) = parent.filter(|_| failures.held.is_none()) {
+                            failures.held = tree.hold(parent).then_some(parent);
+                            // This hold lasts until the node ends, so a shutdown that it awaits must not wait for it.
+                            if state.shutdowns > 0 {
+                                state.excused += 1;
+                                tree.excuse(parent);
+                            }
                         }
                         return true;
                     }

@@ -94,6 +94,8 @@ pub(super) struct State {
     pub disowned: bool,
     /// How many calls of `shutdown` are under way in or below the node.
     pub shutdowns: u32,
+    /// How many holds on its parent are excused for their sake.
+    pub excused: u8,
     pub failures: Option<Box<Failures>>,
     pub unwinding: Option<Box<Unwinding>>,
 }

@@ -63,9 +63,9 @@ impl fmt::Display for ShutdownReport {
 
 pub(super) async fn shutdown(scope: &Node, grace: Duration, cleanup: Duration) -> ShutdownReport {
     let owner = scope.owner();
-    let excuse = Excuse::for_caller(scope);
+    let excuses = Excuse::for_callers(scope);
     let _closer = Closer(scope);
-    let done = if excuse.is_some() { &owner.settled } else { &owner.ended };
+    let done = if excuses.is_empty() { &owner.ended } else { &owner.settled };
     // The deadline is kept here, on tokio's clock, which tests can pause.
     scope.change(|tree| tree.shutdown(scope.id(), Nanos::MAX));
     let mut still_running = None;
@@ -98,19 +98,29 @@ struct Excuse {
 }
 
 impl Excuse {
-    fn for_caller(closing: &Node) -> Option<Self> {
-        let caller = Node::current()?;
+    /// A shutdown in an offloaded call keeps both the call and its caller waiting.
+    fn for_callers(closing: &Node) -> Vec<Self> {
+        let current = Node::current();
+        let calls = current.iter().flat_map(|it| it.nest()).filter(|it| matches!(it.role, Role::Call));
+        let callers = current.as_deref().into_iter().chain(calls.filter_map(|call| call.enclosing.as_deref()));
+        callers.filter_map(|caller| Self::for_caller(caller, closing)).collect()
+    }
+
+    fn for_caller(caller: &Node, closing: &Node) -> Option<Self> {
         let (scope, task) = closing.change(|tree| {
             let path = caller.is_within(tree, closing).then(|| tree.path(caller.id()))?;
             let below = path.filter_map(|id| tree.payload(id)).take_while(|it| !matches!(it.role, Role::Closeable(_)));
             let task = Arc::clone(below.last()?);
             let scope = tree.path(task.id()).nth(1)?;
             Arc::clone(tree.payload(scope)?).sweep(tree, Urgency::AtOnce);
-            // The task has one hold on its scope, however many shutdowns it awaits.
+            // The task has one hold on its scope, one more as a running call, and one more once it has failed.
             let mut state = task.state.lock();
             state.shutdowns += 1;
             if state.shutdowns == 1 {
-                tree.excuse(scope);
+                let calling = matches!(task.role, Role::Call) && caller.nest().any(|it| std::ptr::eq(it, &*task));
+                let failed = state.failures.as_ref().is_some_and(|failures| failures.held.is_some());
+                state.excused = 1 + u8::from(calling) + u8::from(failed);
+                (0..state.excused).for_each(|_| tree.excuse(scope));
             }
             drop(state);
             Some((scope, task))
@@ -124,8 +134,12 @@ impl Drop for Excuse {
         self.task.change(|tree| {
             let mut state = self.task.state.lock();
             state.shutdowns -= 1;
-            if state.shutdowns == 0 && tree.hold(self.scope) {
-                tree.release_excused(self.scope);
+            if state.shutdowns == 0 {
+                for _ in 0..std::mem::take(&mut state.excused) {
+                    // The task keeps the hold itself, until it ends.
+                    tree.hold(self.scope);
+                    tree.release_excused(self.scope);
+                }
             }
         });
     }

@@ -95,3 +95,40 @@ async fn d5_a_shutdown_that_is_dropped_still_closes() {
     assert!(tokio::time::timeout(ms(1), app.shutdown(LONG, LONG)).await.is_err());
     assert!(app.is_closed() && task.await.unwrap_err().is_cancelled());
 }
+
+#[tokio::test(start_paused = true)]
+async fn d5_the_cleanup_of_a_failed_task_shuts_down_its_own_scope() {
+    for fails_first in [true, false] {
+        let (log, began) = (Log::default(), Instant::now());
+        let app = Arc::new(CloseableScope::builder("app").on_failure(log.handler()).build().unwrap());
+        app.launch(log.after(10, "other"));
+        let own = (Arc::clone(&app), log.clone());
+        let critical = app.launch(async move {
+            drop(ironscope::defer(own, async |(own, log)| {
+                log.add(own.shutdown(LONG, LONG).await);
+                Ok(())
+            }));
+            if !fails_first {
+                sleep(5).await;
+            }
+            Err("fatal".into())
+        });
+        critical.await.unwrap_err();
+        assert!(app.shutdown(LONG, LONG).await.is_terminated());
+        assert_eq!(log.events(), ["other", "all work has ended", "handled fatal"]);
+        assert_eq!(began.elapsed(), ms(10));
+    }
+}
+
+#[tokio::test]
+async fn d5_a_call_shuts_down_its_own_scope_and_that_of_its_caller() {
+    for from_a_task in [false, true] {
+        let app = Arc::new(CloseableScope::new("app"));
+        let db = CloseableScope::builder("db").parent(&app).threads(1).build().unwrap();
+        let own = Arc::clone(&app);
+        let call = db.offload(move || Ok(tokio::runtime::Handle::current().block_on(own.shutdown(LONG, LONG))));
+        let report = if from_a_task { app.spawn(async { Ok(call.await?) }).await } else { call.await };
+        assert_eq!(report.unwrap().to_string(), "all work has ended");
+        assert!(app.shutdown(LONG, LONG).await.is_terminated());
+    }
+}

@@ -60,7 +60,7 @@ impl Threads {
         signal.into_iter().for_each(|signal| self.signal(signal));
         // A worker that is refused a colleague runs the queue itself, so only submitters need to retry.
         if self.refused.load(Relaxed) && self.refused.swap(false, Relaxed) {
-            runtime.spawn(Arc::clone(self).retry());
+            runtime.spawn(Retry { threads: Arc::clone(self), done: false }.run());
         }
     }
 
@@ -89,23 +89,15 @@ impl Threads {
     fn signal(self: &Arc<Self>, signal: Signal) {
         match signal {
             Signal::Wake(slot) => self.unpark(slot as usize),
-            Signal::Start(slot) if self.start(slot).is_err() => {
-                let _watch = self.pool.signal_failed(signal);
-                self.refused.store(true, Relaxed);
-            }
+            Signal::Start(slot) if self.start(slot).is_err() => self.note_refusal(signal),
             // The watch times queues for stall reports, which this host does not make.
             Signal::Start(_) | Signal::Watch => {}
         }
     }
 
-    async fn retry(self: Arc<Self>) {
-        loop {
-            tokio::time::sleep(Duration::from_nanos(WATCH_PERIOD)).await;
-            self.pool.watch(clock::now(), Nanos::MAX).0.into_iter().for_each(|signal| self.signal(signal));
-            if !self.refused.swap(false, Relaxed) {
-                return;
-            }
-        }
+    fn note_refusal(&self, signal: Signal) {
+        let _watch = self.pool.signal_failed(signal);
+        self.refused.store(true, Relaxed);
     }
 
     fn unpark(&self, slot: usize) {
@@ -136,5 +128,78 @@ impl Threads {
                 Step::Exit { .. } => return,
             }
         }
+    }
+}
+
+/// Asks for a thread until the system grants one. If its runtime drops it first, the next submitter takes over.
+struct Retry {
+    threads: Arc<Threads>,
+    done: bool,
+}
+
+impl Retry {
+    async fn run(mut self) {
+        loop {
+            let threads = &self.threads;
+            threads.pool.watch(clock::now(), Nanos::MAX).0.into_iter().for_each(|signal| threads.signal(signal));
+            self.done = !threads.refused.swap(false, Relaxed);
+            if self.done {
+                return;
+            }
+            tokio::time::sleep(Duration::from_nanos(WATCH_PERIOD)).await;
+        }
+    }
+}
+
+impl Drop for Retry {
+    fn drop(&mut self) {
+        self.threads.refused.fetch_or(!self.done, Relaxed);
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use tokio::sync::mpsc::{UnboundedSender, unbounded_channel};
+
+    use super::*;
+
+    impl Job for UnboundedSender<Thread> {
+        fn run(&self) {
+            self.send(thread::current()).unwrap();
+        }
+    }
+
+    #[test]
+    fn a_refused_thread_is_asked_for_again_even_if_a_runtime_ends_meanwhile() {
+        let runtime = || tokio::runtime::Builder::new_current_thread().enable_time().build().unwrap();
+        let (threads, (job, mut ran)) = (Threads::new("refused", 1, None), unbounded_channel());
+        let job: Arc<dyn Job> = Arc::new(job);
+        let Ok(Some(start)) = threads.pool.submit(Arc::clone(&job)) else { panic!("no thread was asked for") };
+        threads.note_refusal(start);
+        threads.submit(Arc::clone(&job), runtime().handle());
+        assert!(ran.is_empty());
+        runtime().block_on(async {
+            threads.submit(job, &Handle::current());
+            for _ in 0..3 {
+                assert_eq!(ran.recv().await.unwrap().name(), Some("refused-1"));
+            }
+        });
+        assert!(!threads.end());
+        threads.join();
+    }
+
+    #[tokio::test]
+    async fn an_idle_thread_retires_and_the_next_call_starts_another() {
+        let (threads, (job, mut ran)) = (Threads::new("brief", 1, Some(1_000_000)), unbounded_channel());
+        let mut ids = Vec::new();
+        for _ in 0..2 {
+            threads.submit(Arc::new(job.clone()), &Handle::current());
+            ids.push(ran.recv().await.unwrap().id());
+            // Each thread has a reference until it ends.
+            while Arc::strong_count(&threads) > 1 {
+                thread::yield_now();
+            }
+        }
+        assert_ne!(ids[0], ids[1]);
     }
 }

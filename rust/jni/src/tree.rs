@@ -7,7 +7,7 @@ use std::sync::{Arc, LazyLock};
 
 use ironscope::engine::clock;
 use ironscope::engine::sync::{Mutex, MutexGuard};
-use ironscope::engine::tree::{Applicant, Change, MAX_NODES, NodeId, Notice, Refusal, State, Tree};
+use ironscope::engine::tree::{Change, MAX_NODES, NodeId, Notice, Refusal, State, Tree};
 use ironscope_ffi::{Handle, host};
 use jni::EnvUnowned;
 use jni::objects::{JLongArray, JString};
@@ -96,18 +96,9 @@ fn cancel_tasks(mut tree: MutexGuard<Tree<Role, Cause>>, notices: Vec<Notice<Rol
 }
 
 /// `accepted` says whether the caller is a job of the scope or of one below it.
-fn applicant(state: State, accepted: bool) -> Applicant {
-    match (accepted, state) {
-        (false, _) => Applicant::New,
-        (true, State::Open | State::Draining) => Applicant::Accepted,
-        // The cleanup of a cancelled job.
-        (true, _) => Applicant::Running,
-    }
-}
-
 pub(crate) fn add_task(scope: i64, task: Handle, accepted: bool) -> std::result::Result<NodeId, Refusal> {
     let mut tree = TREE.lock();
-    let applicant = applicant(tree.state(id(scope)), accepted);
+    let applicant = tree.applicant(id(scope), accepted);
     tree.add_task(id(scope), if accepted { Role::TaskOfOwnJob } else { Role::Task(task) }, applicant)
 }
 
@@ -135,7 +126,7 @@ natives! {
     /// Returns zero if the call is admitted, or else one more than the reason's ordinal.
     fn beginCall(_, node: i64, accepted: bool) -> i32 {
         let mut tree = TREE.lock();
-        let applicant = applicant(tree.state(id(node)), accepted);
+        let applicant = tree.applicant(id(node), accepted);
         Ok(match tree.begin_call(id(node), applicant) {
             Ok(()) => 0,
             Err(Refusal::Closed) => 1,

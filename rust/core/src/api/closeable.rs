@@ -85,8 +85,8 @@ impl CloseableScope {
     /// Accepted work may still open scopes of its own and offload. The scope's own work drains first,
     /// then its child scopes from the newest, all within the one `grace`.
     ///
-    /// Any number of callers may shut a scope down. One of its own tasks may too: that task is not
-    /// waited for, gets the report, and is then cancelled. Dropping the future after its first poll
+    /// Any number of callers may shut a scope down. One of its own tasks or calls may too: that one is
+    /// not waited for, gets the report, and is then cancelled. Dropping the future after its first poll
     /// closes the scope.
     ///
     /// # Panics
@@ -155,6 +155,9 @@ impl Builder {
     }
 
     /// Refuses an [offload](Scope::offload) while this many, at least 1, are queued or running.
+    ///
+    /// A call that is cancelled in the queue frees its place at once, but takes some memory until a thread
+    /// reaches it. So that a stuck pool stays bounded, the scope also refuses calls while it has 100,000 of those.
     pub fn max_calls(self, max_calls: usize) -> Self {
         Self { max_calls, ..self }
     }
@@ -186,7 +189,8 @@ impl Builder {
         };
         let threads = threads.map(|threads| Threads::new(&name, threads as u32, None));
         let (owns_pool, max_calls) = (threads.is_some(), u32::try_from(max_calls).unwrap_or(u32::MAX));
-        let role = Role::Closeable(Box::new(Owner { name, threads, ..Owner::default() }));
+        let husks = (max_calls < u32::MAX).then(Arc::default);
+        let role = Role::Closeable(Box::new(Owner { name, threads, husks, ..Owner::default() }));
         let node = Node::new(family.with_handler(handler), role, Location::caller(), None);
         let added = node.change(|tree| {
             let added = tree.add_scope(parent.as_ref().map(|it| it.id()), Arc::clone(&node), owns_pool, max_calls);
@@ -208,6 +212,8 @@ impl fmt::Debug for Builder {
 pub(super) struct Owner {
     pub name: String,
     pub threads: Option<Arc<Threads>>,
+    /// If it limits its calls: each one that was withdrawn and is still queued has a clone.
+    pub husks: Option<Arc<()>>,
     /// Set when nothing is left but callers of `shutdown`.
     pub settled: SetOnce<()>,
     pub ended: SetOnce<()>,

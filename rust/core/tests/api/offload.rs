@@ -2,6 +2,7 @@
 
 use std::sync::{Arc, Barrier};
 
+use futures_util::FutureExt;
 use futures_util::future::join_all;
 use ironscope::{CloseableScope, ErrorKind, Task, is_active, scope, timeout};
 
@@ -161,4 +162,41 @@ async fn p2_cleanup_may_use_the_threads_of_its_closed_scope() {
     db.close();
     assert!(task.await.unwrap_err().is_cancelled());
     assert_eq!(log.events(), ["db-1"]);
+}
+
+#[tokio::test]
+async fn o4_withdrawn_calls_cannot_pile_up_in_a_stuck_pool_that_has_a_limit() {
+    let db = CloseableScope::builder("db").threads(1).max_calls(3).build().unwrap();
+    let (latch, running) = occupy(&db).await;
+    for _ in 0..99_999 {
+        assert!(start(&mut Box::pin(db.offload(|| Ok(())))).await);
+    }
+    let (mut withdrawn, mut last) = (Box::pin(db.offload(|| Ok(()))), Box::pin(db.offload(|| Ok(()))));
+    assert!(start(&mut withdrawn).await && start(&mut last).await);
+    drop(withdrawn);
+    let full = db.offload(|| Ok(())).now_or_never().expect("a refusal").unwrap_err();
+    assert!(full.kind() == ErrorKind::Full && full.to_string().starts_with(r#"scope "db" is stuck"#), "{full}");
+    drop(latch);
+    running.await.unwrap().unwrap();
+    last.await.unwrap();
+    db.offload(|| Ok(())).await.unwrap();
+}
+
+#[tokio::test]
+async fn o3_a_late_value_that_panics_in_its_drop_is_reported() {
+    struct Brittle;
+    impl Drop for Brittle {
+        fn drop(&mut self) {
+            panic!("in drop");
+        }
+    }
+    let log = Log::default();
+    let db = CloseableScope::builder("d\0b").threads(1).on_failure(log.handler()).build().unwrap();
+    let (mut latch, call) = Latch::new(|| Ok(Brittle));
+    let mut call = Box::pin(db.offload(call));
+    assert!(start(&mut call).await);
+    latch.entered().await;
+    drop((call, latch));
+    assert_eq!(db.offload(|| Ok(std::thread::current())).await.unwrap().name(), Some("d b-1"));
+    assert_eq!(log.events(), ["handled panicked: in drop"]);
 }

@@ -95,6 +95,16 @@ impl<P: Clone, C: Clone + Default> Tree<P, C> {
         self.insert_task(above, Node { holds: 1, shielded: true, ..Node::new(Kind::Task, payload) })
     }
 
+    /// What work counts as in `scope`, given whether the scope's `own` work asks for it.
+    pub fn applicant(&self, scope: NodeId, own: bool) -> Applicant {
+        match own.then(|| self.state(scope)) {
+            None => Applicant::New,
+            Some(State::Open | State::Draining) => Applicant::Accepted,
+            // The cleanup of cancelled work.
+            Some(_) => Applicant::Running,
+        }
+    }
+
     /// Admits a blocking call, which holds the scope until [`Tree::end_call`].
     pub fn begin_call(&mut self, scope: NodeId, applicant: Applicant) -> Result<(), Refusal> {
         let index = self.admitting(scope, applicant)?;

@@ -6,7 +6,7 @@ cd "$(dirname "$0")/.."
 copy=target/mutants/source
 rm -rf "$copy"
 mkdir -p "$copy"
-cp -R Cargo.toml Cargo.lock rust "$copy"
+tar -c --exclude=target --exclude=build --exclude=.git --exclude=.gradle . | tar -xm -C "$copy"
 cd "$copy"
 failures=0
 guarded=()

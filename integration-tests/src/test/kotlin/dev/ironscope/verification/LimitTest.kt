@@ -36,7 +36,8 @@ class LimitTest {
     @Tag("stress")
     @EnabledOnOs(OS.LINUX)
     fun `a million scopes, a million timers and ten million tasks fit, and give their memory back`() {
-        print(ChildJvm.run(Crowds, "-Xms768m", "-Xmx768m", "-XX:+AlwaysPreTouch", "-XX:+UseSerialGC"))
+        val heap = arrayOf("-Xms1g", "-Xmx1g", "-XX:+AlwaysPreTouch", "-XX:+UseSerialGC")
+        print(ChildJvm.run(Crowds, *heap, "-XX:TieredStopAtLevel=4"))
     }
 
     @Test

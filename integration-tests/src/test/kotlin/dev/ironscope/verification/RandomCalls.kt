@@ -22,6 +22,7 @@ import kotlinx.coroutines.withContext
 import kotlinx.coroutines.withTimeout
 import kotlinx.coroutines.withTimeoutOrNull
 import kotlinx.coroutines.yield
+import java.lang.ref.WeakReference
 import java.time.Duration
 import java.util.concurrent.CompletableFuture
 import java.util.concurrent.ConcurrentHashMap
@@ -50,13 +51,17 @@ class RandomCalls(private val root: CloseableCoroutineScope? = null) {
     private val dispatchers = AtomicReferenceArray<CoroutineDispatcher?>(SLOTS)
     private val unfinished = ConcurrentHashMap<Long, String>()
     private val faults = ConcurrentLinkedQueue<Throwable>()
+    private val made = ConcurrentLinkedQueue<WeakReference<AutoCloseable>>()
     private val numbers = AtomicLong()
 
     /** How many jobs, tasks and futures there have been. */
     val accounted: Long get() = numbers.get()
 
     init {
-        Thread.setDefaultUncaughtExceptionHandler { _, failure -> faults += failure }
+        Thread.setDefaultUncaughtExceptionHandler { _, failure ->
+            faults += failure
+            failure.printStackTrace()
+        }
     }
 
     fun call(random: Random) {
@@ -64,7 +69,7 @@ class RandomCalls(private val root: CloseableCoroutineScope? = null) {
         anyCall(random)
     }
 
-    /** Once no thread is in [call]: waits for all work, and drops every scope and dispatcher. */
+    /** Once no thread is in [call]: waits for all work, drops every scope and dispatcher, and closes those that stay. */
     fun finish() {
         runCatching { awaitUntil("all work has ended") { unfinished.isEmpty() } }.onFailure {
             faults += AssertionError("Never ended: ${unfinished.values.groupingBy { it }.eachCount()}")
@@ -73,6 +78,9 @@ class RandomCalls(private val root: CloseableCoroutineScope? = null) {
             replace(slot, null)
             dispatchers[slot] = null
         }
+        // HotSpot may keep a thread's last exception, so a worker can keep its own forgotten pool reachable.
+        System.gc()
+        generateSequence(made::poll).forEach { it.get()?.close() }
         faults.peek()?.let { throw AssertionError("${faults.size} faults", it) }
     }
 
@@ -90,7 +98,7 @@ class RandomCalls(private val root: CloseableCoroutineScope? = null) {
             12 -> if (random.nextInt(4) == 0) scope.shutdownBlocking(short, short)
             13 -> scope.dump().toString()
             14 -> listOf(scope.metrics(), scope.scopeClosed, scope.scopeCancelled, dispatcher.poolMetrics()).toString()
-            15 -> dispatchers[slot] = newFixedThreadPoolContext(1 + random.nextInt(3), "fixed")
+            15 -> dispatchers[slot] = newFixedThreadPoolContext(1 + random.nextInt(3), "fixed").also(::note)
             16 -> dispatchers[slot] = dispatcher.limitedParallelism(1 + random.nextInt(2))
             17, 18 -> dispatchers[slot] = null
             19 -> (dispatchers[slot] as? ExecutorCoroutineDispatcher)?.close()
@@ -111,7 +119,11 @@ class RandomCalls(private val root: CloseableCoroutineScope? = null) {
         val parent = scopes[random.nextInt(SLOTS)]?.takeIf { random.nextInt(3) == 0 }
         val job = scopes[random.nextInt(SLOTS)]?.coroutineContext?.job?.takeIf { random.nextInt(8) == 0 }
         val name = TEXTS.random(random).take(300)
-        return scopeOfKind(random.nextInt(), name, parent ?: root, job ?: EmptyCoroutineContext)
+        return scopeOfKind(random.nextInt(), name, parent ?: root, job ?: EmptyCoroutineContext).also(::note)
+    }
+
+    private fun note(closeable: AutoCloseable) {
+        made += WeakReference(closeable)
     }
 
     private fun execute(dispatcher: ExecutorCoroutineDispatcher, random: Random) {

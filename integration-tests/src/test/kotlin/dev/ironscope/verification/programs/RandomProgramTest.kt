@@ -21,9 +21,11 @@ class RandomProgramTest : Fixture() {
     @Test
     fun `random programs end as they do on stock dispatchers`() = compare(firstSeed = 0, programs = 500)
 
+    /** `-Pironscope.programs` changes their number. */
     @Test
     @Tag("stress")
-    fun `100,000 random programs end as they do on stock dispatchers`() = compare(stressSeed(), programs = 100_000)
+    fun `100,000 random programs end as they do on stock dispatchers`() =
+        compare(stressSeed(), programs = Integer.getInteger("ironscope.programs", 100_000))
 
     private fun compare(firstSeed: Long, programs: Int) = scenario {
         val stock = Stock()

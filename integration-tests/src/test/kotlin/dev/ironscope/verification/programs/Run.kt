@@ -46,10 +46,16 @@ class Run(private val platform: Platform) {
         is Program.Switch -> withContext(platform.dispatchers[program.dispatcher]) { run(program.body) }
         is Program.Catch -> attempt("catch ${program.id}") { run(program.body) } + run(program.next)
         is Program.InTime -> withTimeout(1.hours) { run(program.body) }
-        is Program.TimesOut if program.orNull -> withTimeoutOrNull(1) { sleep(program.leaf, Job()) } ?: -1
-        is Program.TimesOut -> withTimeout(1) { sleep(program.leaf, Job()) }
+        is Program.TimesOut if program.orNull -> withTimeoutOrNull(1) { outlast(program.leaf) } ?: -1
+        is Program.TimesOut -> withTimeout(1) { outlast(program.leaf) }
         is Program.Group -> group(program)
         is Program.Owned -> owned(program)
+    }
+
+    /** kotlinx.coroutines picks another exception if a timeout comes before its block has ever suspended. */
+    private suspend fun outlast(leaf: Sleeper.Leaf): Int {
+        withContext(NonCancellable) { yield() }
+        return sleep(leaf, Job())
     }
 
     private suspend fun pause(how: Wait): Int = when (how) {

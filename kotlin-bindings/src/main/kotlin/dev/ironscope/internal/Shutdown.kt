@@ -154,7 +154,13 @@ internal class Shutdown(private val node: ScopeNode, private val graceNanos: Lon
 
     private fun beginCleanup() {
         if (finished.get() || !cleaningUp.compareAndSet(false, true)) return
-        cleanupTimer.start(cleanupNanos)
+        try {
+            cleanupTimer.start(cleanupNanos)
+        } catch (failure: Throwable) {
+            // Nothing else would end the wait.
+            report.completeExceptionally(failure)
+            finish()
+        }
         if (finished.get()) cleanupTimer.cancel()
     }
 

@@ -19,7 +19,9 @@ import org.junit.jupiter.api.Tag
 import org.junit.jupiter.api.Test
 import org.junit.jupiter.api.condition.EnabledOnOs
 import org.junit.jupiter.api.condition.OS
+import java.time.Duration
 import java.util.concurrent.CompletableFuture
+import java.util.concurrent.CompletionException
 import java.util.concurrent.CopyOnWriteArrayList
 import java.util.concurrent.CountDownLatch
 import java.util.concurrent.Executors
@@ -30,6 +32,7 @@ import kotlin.test.assertContains
 import kotlin.test.assertEquals
 import kotlin.test.assertFailsWith
 import kotlin.test.assertFalse
+import kotlin.test.assertIs
 import kotlin.test.assertTrue
 import kotlin.time.toJavaDuration
 
@@ -53,7 +56,7 @@ object Refusals {
     fun main(args: Array<String>) {
         log.setFilter { warnings.add(it.message) }
         helpers.prestartAllCoreThreads()
-        for (case in listOf(::noThreadAtAll, ::noTimekeeper, ::noSecondWorker, ::noThreadToEndAPool)) {
+        for (case in listOf(::noThreadAtAll, ::noTimekeeper, ::noDeadline, ::noSecondWorker, ::noThreadToEndAPool)) {
             case()
             assertAllStillWorks()
             awaitUntil("shared threads retire") { ironscopeThreads().isEmpty() }
@@ -81,6 +84,15 @@ object Refusals {
             }
         }.forEach { it.get() }
         assertEquals(0, NativeCounts.liveTimers)
+    }
+
+    private fun noDeadline() = Gate().use { gate ->
+        val scope = ThreadPoolCoroutineScope(1, "stuck")
+        scope.launch { gate.pass() }
+        awaitUntil("only the blocked worker is left") { gate.arrivals == 1 && ironscopeThreads().size == 1 }
+        val report = refusingThreads { scope.shutdownAsync(Duration.ZERO) }
+        assertIs<OutOfMemoryError>(assertFailsWith<CompletionException> { report.getNow(null) }.cause)
+        assertTrue(scope.scopeClosed)
     }
 
     private fun noSecondWorker() = Gate().use { gate ->

@@ -1,4 +1,5 @@
 import org.jetbrains.dokka.gradle.DokkaExtension
+import org.jetbrains.kotlin.gradle.dsl.abi.ExperimentalAbiValidation
 
 description = "Closeable coroutine scopes for Kotlin/JVM, run by a Rust core"
 base.archivesName = "ironscope"
@@ -24,6 +25,11 @@ apply(from = "native.gradle.kts")
 // This module and the optional ones below it are published. With -Pdist, they carry their documentation.
 allprojects {
     apply(from = rootProject.file("kotlin-bindings/publishing.gradle.kts"))
+
+    // `check` compares the public API with the dump in the module's api folder.
+    @OptIn(ExperimentalAbiValidation::class)
+    kotlin.abiValidation()
+
     if (providers.gradleProperty("dist").isPresent) {
         apply(plugin = "org.jetbrains.dokka")
         configure<DokkaExtension> { moduleName = base.archivesName }

@@ -89,9 +89,9 @@ class ConnectionPoolTest : ScopeFixture() {
         val statement = own(connection.createStatement())
         val endless = "SELECT SUM(RAND()) FROM SYSTEM_RANGE(1, 1000000000000)"
         val query = caller { scope.offload { withCancelAction(statement::cancel) { statement.execute(endless) } } }
-        // JDBC ignores a cancel that comes before the query runs.
+        // JDBC ignores a cancel that comes while the query is still being prepared, so wait until H2 reads rows.
         eventually("the query runs") {
-            scope.dump().busyWorkers.any { busy -> busy.frames.any { "Select" in it.className } }
+            scope.dump().busyWorkers.any { busy -> busy.frames.any { it.methodName == "gatherGroup" } }
         }
         query.job.cancel()
         assertTrue(assertFailsWith<CancellationException> { query.await() }.chain.any { it is SQLException })

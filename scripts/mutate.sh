@@ -53,11 +53,12 @@ without "the look at the lanes after uncovering" pool/mod.rs '/fn has_tasks/,/^ 
     pool::a_brisk_worker_hands_off_and_blocks
 without "the announcement of a batch" pool/worker.rs 's/else { self.pool.announce() }/else { None }/' \
     pool::a_batch_on_its_way_to_a_lane_against_the_lookout_leaving
-without "the nap's timeout" pool/worker.rs 's/Step::Sleep(Some(NAP))/Step::Sleep(None)/' \
+without "the nap's timeout" pool/worker/resting.rs 's/Step::Sleep(Some(NAP))/Step::Sleep(None)/' \
     pool::a_brisk_worker_hands_off_and_blocks
 without "the refusal after the end" pool/mod.rs '/fn submit/,/^    }/s/self.is_ending()/false/' \
     pool::submit_against_close
-without "the check for the end before parking" pool/worker.rs '/fn sleep_or_retire/,/^    }/s/ && !pool.is_ending()//' \
+without "the check for the end before parking" pool/worker/resting.rs \
+    '/fn sleep_or_retire/,/^    }/s/ && !pool.is_ending()//' \
     pool::close_against_park
 
 without "the check for a timer that has fired" arena.rs 's/page.try_remove(\(.*\))?;/page.remove(\1);/' \

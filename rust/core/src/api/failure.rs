@@ -10,7 +10,6 @@
 //!
 //! The topmost node has a hold on its parent until then, so no scope ends before its handler has run.
 
-use std::io::Write;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::Arc;
 
@@ -124,8 +123,9 @@ impl Node {
     fn report(&self, failure: Error) {
         let handler = self.family.handler.as_ref();
         if handler.is_none_or(|handler| catch_unwind(AssertUnwindSafe(|| handler(failure.clone()))).is_err()) {
-            // `eprintln!` would panic if the stream were closed.
-            let _ = writeln!(std::io::stderr(), "ironscope: work started at {} failed: {failure:#}", self.site);
+            // A closed stream or the error's own `Display` may panic, and the scope must still end.
+            let print = || eprintln!("ironscope: work started at {} failed: {failure:#}", self.site);
+            let _ = catch_unwind(AssertUnwindSafe(print));
         }
     }
 }

@@ -95,9 +95,10 @@ impl Threads {
         }
     }
 
-    fn note_refusal(&self, signal: Signal) {
-        let _watch = self.pool.signal_failed(signal);
+    fn note_refusal(self: &Arc<Self>, signal: Signal) {
+        let instead = self.pool.signal_failed(signal);
         self.refused.store(true, Relaxed);
+        instead.into_iter().for_each(|signal| self.signal(signal));
     }
 
     fn unpark(&self, slot: usize) {
@@ -186,6 +187,33 @@ mod tests {
         });
         assert!(!threads.end());
         threads.join();
+    }
+
+    #[tokio::test]
+    async fn an_idle_thread_stands_in_for_a_refused_one() {
+        let (threads, (job, mut ran)) = (Threads::new("few", 2, None), unbounded_channel());
+        let Ok(Some(Signal::Start(0))) = threads.pool.submit(Arc::new(job.clone())) else { panic!("no first thread") };
+        // This thread plays the first worker up to its sleep, while the second is yet to be refused.
+        let mut worker = threads.pool.worker(0).unwrap();
+        assert!(matches!(worker.next(), Step::Run(_)));
+        let Ok(Some(start)) = threads.pool.submit(Arc::new(job.clone())) else { panic!("no second thread") };
+        assert!(matches!([worker.next(), worker.next()], [Step::Run(_), Step::Sleep(None)]));
+        assert!(matches!(threads.pool.submit(Arc::new(job)), Ok(None)));
+        // It gets its wake-up through the permit of a thread that only waits for that.
+        let (woken, mut wake_up) = unbounded_channel();
+        let sleeper = thread::spawn(move || {
+            thread::park();
+            woken.send(()).unwrap();
+        });
+        *threads.by_slot[0].lock() = Some(sleeper.thread().clone());
+        threads.note_refusal(start);
+        tokio::time::timeout(Duration::from_secs(60), wake_up.recv()).await.expect("the idle worker was not woken");
+        let job = std::iter::repeat_with(|| worker.next()).take(2).find_map(|step| match step {
+            Step::Run(job) => Some(job),
+            _ => None,
+        });
+        job.unwrap().run();
+        assert!(ran.try_recv().is_ok());
     }
 
     #[tokio::test]

@@ -327,3 +327,21 @@ async fn c6_a_timeout_does_not_take_the_expiry_of_another_for_its_own() {
     let (hasty, patient) = tokio::join!(hasty, patient);
     assert_eq!((hasty.unwrap_err().kind(), patient.unwrap_err().kind()), (ErrorKind::TimedOut, ErrorKind::Cancelled));
 }
+
+#[tokio::test(start_paused = true)]
+async fn c7_an_error_that_panics_when_printed_does_not_keep_its_scope_from_ending() {
+    #[derive(Debug)]
+    struct Unprintable;
+    impl std::fmt::Display for Unprintable {
+        fn fmt(&self, _: &mut std::fmt::Formatter) -> std::fmt::Result {
+            panic!("no text")
+        }
+    }
+    impl std::error::Error for Unprintable {}
+
+    let supervised = supervisor_scope(async |scope| {
+        scope.launch(async { Err(Unprintable.into()) });
+        Ok(7)
+    });
+    assert_eq!(tokio::time::timeout(std::time::Duration::from_secs(1), supervised).await.unwrap().unwrap(), 7);
+}

@@ -29,6 +29,7 @@ import kotlinx.coroutines.withTimeoutOrNull
 import kotlinx.coroutines.yield
 import org.junit.jupiter.api.Tag
 import org.junit.jupiter.api.Test
+import org.slf4j.LoggerFactory
 import org.slf4j.MDC
 import java.io.File
 import java.util.concurrent.CompletableFuture
@@ -106,6 +107,8 @@ class InteropTest : ScopeFixture() {
 
     @OnEveryScope
     fun `P10 the MDC follows each coroutine across suspensions`(kind: ScopeKind) = inside(kind) {
+        // A thread that races SLF4J's first use gets a temporary MDC, whose contents are then lost.
+        LoggerFactory.getILoggerFactory()
         List(20) { request ->
             launch(MDCContext(mapOf("request" to "$request"))) {
                 yield()

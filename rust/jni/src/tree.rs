@@ -181,8 +181,12 @@ natives! {
     }
 
     fn takeNotices(env, batch: i64) -> JLongArray<'_> {
-        let notices = BATCHES.lock().try_remove(!batch as usize);
-        long_array(env, &notices.unwrap_or_default())
+        let mut notices = BATCHES.lock().try_remove(!batch as usize).unwrap_or_default();
+        let array = long_array(env, &notices);
+        // Freeing a block of megabytes whole makes glibc keep twice as much free memory from then on.
+        notices.clear();
+        notices.shrink_to(1);
+        array
     }
 
     /// Returns the ordinal of a `ScopeSnapshot.State`.
